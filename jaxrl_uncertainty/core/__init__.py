@@ -1,0 +1,39 @@
+"""The types that every other part speaks in."""
+
+from .errors import InputError
+from .interfaces import (
+    Action,
+    Agent,
+    Belief,
+    Environment,
+    EnvironmentDistribution,
+    ExplorationRule,
+    Feedback,
+    Observation,
+    Problem,
+    Transition,
+)
+from .keys import seed_key, subkeys
+from .spec import Spaces, Spec
+from .values import ActionValues, Discrete, Gaussian
+
+__all__ = [
+    "Action",
+    "ActionValues",
+    "Agent",
+    "Belief",
+    "Discrete",
+    "Environment",
+    "EnvironmentDistribution",
+    "ExplorationRule",
+    "Feedback",
+    "Gaussian",
+    "InputError",
+    "Observation",
+    "Problem",
+    "Spaces",
+    "Spec",
+    "Transition",
+    "seed_key",
+    "subkeys",
+]

@@ -1,0 +1,130 @@
+"""The parts that the library composes.
+
+Each is an immutable module whose numbers are array leaves and whose shapes are static. What changes
+during a run is a separate state, usually a NamedTuple. Methods are written for one run.
+"""
+
+import abc
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import equinox as eqx
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+
+from .errors import InputError
+from .spec import Spaces, Spec
+from .values import ActionValues, Discrete
+
+Observation = Shaped[Array, "..."]  # the state's index, in a tabular environment
+Action = Int[Array, ""]
+
+
+class Transition(NamedTuple):
+    """One step of experience. Termination stops bootstrapping; truncation by a time limit does not."""
+
+    observation: Observation
+    action: Action
+    reward: Float[Array, ""]
+    next_observation: Observation
+    terminated: Bool[Array, ""]
+    truncated: Bool[Array, ""]
+
+
+class Feedback(NamedTuple):
+    """What an environment answers to an action."""
+
+    reward: Float[Array, ""]
+    observation: Observation
+    terminated: Bool[Array, ""]
+    truncated: Bool[Array, ""]
+
+
+class _HasSpaces(eqx.Module):
+    if TYPE_CHECKING:  # type checkers take AbstractVar for a field, though a property may provide it
+
+        @property
+        def spaces(self) -> Spaces: ...
+    else:
+        spaces: eqx.AbstractVar[Spaces]
+
+
+class _HasSpec(_HasSpaces):
+    if TYPE_CHECKING:
+
+        @property
+        def name(self) -> str: ...
+        @property
+        def spec(self) -> Spec: ...
+    else:
+        name: eqx.AbstractVar[str]
+        spec: eqx.AbstractVar[Spec]
+
+
+class Environment(_HasSpec):
+    """One decision problem, with a `name`, `spaces` and a `spec`."""
+
+    @abc.abstractmethod
+    def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]: ...
+
+    @abc.abstractmethod
+    def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]: ...
+
+
+class EnvironmentDistribution(_HasSpec):
+    """A distribution over environments of one shape. Its `spec` covers every sample."""
+
+    @abc.abstractmethod
+    def sample(self, key: PRNGKeyArray) -> Environment: ...
+
+
+Problem = Environment | EnvironmentDistribution
+
+
+def check_env(env: Any) -> None:
+    if not isinstance(env, Problem):
+        raise InputError(f"env must be an environment such as make_env returns, not {type(env).__name__}")
+
+
+class Belief(_HasSpaces):
+    """What an agent knows about action values, and how it learns. Its `spaces` are its environment's."""
+
+    @abc.abstractmethod
+    def init(self, key: PRNGKeyArray) -> Any: ...
+
+    @abc.abstractmethod
+    def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any: ...
+
+    @abc.abstractmethod
+    def predict(self, state: Any, observation: Observation) -> ActionValues:
+        """The belief about each action's expected return."""
+
+    def returns(self, state: Any, observation: Observation) -> Discrete | None:
+        """Each action's predicted distribution of returns, if this belief holds one."""
+        return None
+
+
+class ExplorationRule(eqx.Module):
+    """How an agent acts on a belief."""
+
+    @abc.abstractmethod
+    def select(self, key: PRNGKeyArray, values: ActionValues) -> Action: ...
+
+
+class Agent(_HasSpaces):
+    """All that the runner knows of an agent. Its `spaces` are its environment's."""
+
+    # Whether one step is too small to fill a vector register. `sweep` then pads a few runs to a full
+    # register at little cost, so that they round exactly as in a large sweep. Planners and networks say no.
+    small_steps: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def init(self, key: PRNGKeyArray) -> Any: ...
+
+    @abc.abstractmethod
+    def act(self, key: PRNGKeyArray, state: Any, observation: Observation) -> Action: ...
+
+    @abc.abstractmethod
+    def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any: ...
+
+    def diagnostics(self, state: Any) -> Any:
+        """Arrays worth recording, in NamedTuples whose shape annotations name their axes."""
+        return ()

@@ -1,0 +1,70 @@
+"""Distributions over each action's value: the language between beliefs and exploration rules."""
+
+import abc
+from typing import TYPE_CHECKING
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ..numerics.vpi import gaussian_overshoot, rival_mean
+
+
+class ActionValues(eqx.Module):
+    """One independent distribution for each action."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def mean(self) -> Float[Array, " action"]: ...
+        @property
+        def std(self) -> Float[Array, " action"]: ...
+    else:
+        mean: eqx.AbstractVar[Float[Array, " action"]]
+        std: eqx.AbstractVar[Float[Array, " action"]]
+
+    @abc.abstractmethod
+    def overshoot(self, threshold: Float[Array, " action"]) -> Float[Array, " action"]:
+        """The expected distance past `threshold`, on the side away from the mean. 0 at infinity."""
+
+    @abc.abstractmethod
+    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]: ...
+
+    def vpi(self) -> Float[Array, " action"]:
+        """The expected gain from learning each action's true value."""
+        return self.overshoot(rival_mean(self.mean))
+
+
+class Gaussian(ActionValues):
+    mean: Float[Array, " action"]
+    std: Float[Array, " action"]
+
+    def overshoot(self, threshold: Float[Array, " action"]) -> Float[Array, " action"]:
+        return gaussian_overshoot(self.mean - threshold, self.std)
+
+    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
+        return self.mean + self.std * jax.random.normal(key, self.mean.shape, jnp.float32)
+
+
+class Discrete(ActionValues):
+    """Weighted points: atoms, quantiles or an ensemble's members."""
+
+    points: Float[Array, "action point"]
+    probs: Float[Array, "action point"]
+
+    @property
+    def mean(self) -> Float[Array, " action"]:
+        return (self.probs * self.points).sum(-1)
+
+    @property
+    def std(self) -> Float[Array, " action"]:
+        return jnp.sqrt((self.probs * (self.points - self.mean[..., None]) ** 2).sum(-1))
+
+    def overshoot(self, threshold: Float[Array, " action"]) -> Float[Array, " action"]:
+        away = jnp.where(threshold < self.mean, -1, 1)[..., None]
+        return (self.probs * jnp.maximum(away * (self.points - threshold[..., None]), 0)).sum(-1)
+
+    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
+        chosen = jax.random.categorical(key, jnp.log(self.probs).astype(jnp.float32))
+        return jnp.take_along_axis(self.points, chosen[..., None], -1)[..., 0]

@@ -1,0 +1,64 @@
+"""Write a kernel for one run, and have `vmap` put the runs in the processor's vector lanes."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, Shaped
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+
+def runs_last(kernel: Kernel) -> Kernel:
+    """Batch `kernel` by appending the runs as a last axis to each of its array arguments.
+
+    `vmap` puts runs first, which makes a sum over a dozen atoms a short scalar loop. With runs last
+    it is a dozen vector additions. The kernel must reduce over leading axes only, and broadcast
+    over trailing ones. The result does not support reverse-mode differentiation.
+    """
+    batched = jax.custom_batching.custom_vmap(kernel)
+
+    @batched.def_vmap
+    def append_axis(size: int, is_batched: Any, *args: Any) -> tuple[Any, Any]:
+        def to_last(x: Array, has_runs: bool) -> Array:
+            return jnp.moveaxis(x, 0, -1) if has_runs else jnp.broadcast_to(x[..., None], (*x.shape, size))
+
+        result = batched(*jax.tree.map(to_last, args, tuple(is_batched)))
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), result), jax.tree.map(lambda _: True, result)
+
+    @functools.wraps(kernel)
+    def call(*args: Any) -> Any:
+        return batched(*jax.tree.map(jnp.asarray, args))
+
+    return cast(Kernel, call)
+
+
+def leading_index(like: Shaped[Array, "n *runs"]) -> Int[Array, "n *runs"]:
+    """Each element's position along the first axis."""
+    return jax.lax.broadcasted_iota(jnp.int32, like.shape, 0)
+
+
+def total(x: Float[Array, "n *runs"]) -> Float[Array, "*runs"]:
+    """Sum over the first axis, as a product with ones, which XLA vectorises better on a CPU."""
+    return jnp.tensordot(jnp.ones(len(x), x.dtype), x, axes=1, precision="highest")
+
+
+def take_leading(x: Shaped[Array, "n *runs"], index: Int[Array, "m *runs"]) -> Shaped[Array, "m *runs"]:
+    """`take_along_axis` on the first axis, for indices known to be in range."""
+    runs = math.prod(x.shape[1:])
+    return read(x.ravel(), index * runs + jnp.arange(runs, dtype=jnp.int32).reshape(x.shape[1:]))
+
+
+def read(table: Shaped[ArrayLike, "..."], *index: Int[ArrayLike, "..."]) -> Shaped[Array, "..."]:
+    """`table[index]` for indices known to be in range, without the cost of checking them."""
+    return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def write(
+    table: Shaped[Array, "..."], *index: Int[ArrayLike, ""], value: Shaped[ArrayLike, "..."]
+) -> Shaped[Array, "..."]:
+    """`table` with `value` at an index known to be in range."""
+    return table.at[index].set(value, mode="promise_in_bounds", wrap_negative_indices=False)

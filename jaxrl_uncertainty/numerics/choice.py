@@ -1,0 +1,50 @@
+"""Random choices that cost one draw."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from .batching import leading_index, read, runs_last
+
+
+def uniform(key: PRNGKeyArray) -> Float[Array, ""]:
+    """A draw from [0, 1), in float32 so that a seed draws the same in either precision."""
+    return jax.random.uniform(key, dtype=jnp.float32)
+
+
+def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
+    """The index of the highest score, with ties broken uniformly at random."""
+    return _argmax_by_priority(scores, jax.random.bits(key, dtype=jnp.uint32))
+
+
+@runs_last
+def _argmax_by_priority(
+    scores: Float[Array, "action *runs"], bits: Int[Array, "*runs"]
+) -> Int[Array, "*runs"]:
+    # Each action's priority is a hash of the draw, with the action's index in its low bits.
+    action = leading_index(scores).astype(jnp.uint32)
+    index_mask = jnp.uint32(2 ** (len(scores) - 1).bit_length() - 1)
+    priority = _scramble(bits + action * jnp.uint32(0x9E3779B9)) & ~index_mask | action
+    return (jnp.where(scores == scores.max(0), priority, 0).max(0) & index_mask).astype(jnp.int32)
+
+
+def _scramble(x: Array) -> Array:
+    """MurmurHash3's finaliser."""
+    x = (x ^ (x >> 16)) * jnp.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * jnp.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)
+
+
+def draw_index(
+    key: PRNGKeyArray, cumulative: Float[ArrayLike, "*row choice"], *row: Int[ArrayLike, ""]
+) -> Int[Array, ""]:
+    """Draw from the distribution whose cumulative probabilities are `cumulative[row]`.
+
+    A binary search in place, so the cost grows with the logarithm of the number of choices.
+    """
+    last = jnp.shape(cumulative)[-1] - 1
+    draw, index = uniform(key), jnp.int32(0)
+    for power in reversed(range(last.bit_length())):
+        further = index + 2**power
+        index = jnp.where(read(cumulative, *row, jnp.minimum(further - 1, last)) <= draw, further, index)
+    return jnp.minimum(index, last)

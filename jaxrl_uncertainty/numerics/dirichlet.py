@@ -1,0 +1,165 @@
+"""The Dirichlet closest to a mixture of Dirichlet posteriors (Antonov and Dayan 2024, Theorem 1)."""
+
+import abc
+import functools
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import digamma
+from jaxtyping import Array, ArrayLike, Float
+
+from .batching import runs_last, total
+from .projection import Target, bellman_target, expect_over_counts
+from .special import digamma_above_chord, exp_digamma_remainder, inverse_digamma, remainder_change
+
+MIN_CONCENTRATION = 0.5  # where the fits in special.py end
+SECANT_STEPS = 2
+
+
+class DirichletSolver(eqx.Module):
+    """A way to find the change in concentration that one mixture update makes."""
+
+    @abc.abstractmethod
+    def increment(self, concentration: Float[Array, " atom"], target: Target) -> Float[Array, " atom"]: ...
+
+
+class IncrementSolver(DirichletSolver):
+    """Solves Theorem 1 for the increment, at fixed cost and with no loss of accuracy as evidence grows.
+
+    docs/bcql.md has the derivation.
+    """
+
+    def increment(self, concentration: Float[Array, " atom"], target: Target) -> Float[Array, " atom"]:
+        return _solve_increment(concentration, target)
+
+
+class MinkaSolver(DirichletSolver):
+    """Theorem 1 as printed: Minka's (2000) iteration on the Newton inverse of digamma.
+
+    It stops when no parameter moves by `tolerance`, or at `max_iterations`. Steps shrink as the
+    total concentration grows, so above about 1,000 it stops short of the solution.
+    """
+
+    tolerance: Float[ArrayLike, ""] = eqx.field(default=1e-5, converter=np.float64)
+    max_iterations: int = eqx.field(default=1000, static=True)
+
+    def fit(
+        self, expected_log: Float[ArrayLike, " atom"], initial: Float[ArrayLike, " atom"] | None = None
+    ) -> Float[Array, " atom"]:
+        """The concentration of the Dirichlet whose E[log p] is `expected_log`.
+
+        >>> MinkaSolver().fit(jnp.array([-1.5, -0.5])).round(2)
+        Array([1., 2.], dtype=float32)
+        """
+        expected_log = jnp.asarray(expected_log)
+        start = jnp.ones_like(expected_log) if initial is None else jnp.asarray(initial, expected_log.dtype)
+
+        def unfinished(carry: tuple) -> Array:
+            _, change, iteration = carry
+            return (change >= self.tolerance) & (iteration < self.max_iterations)
+
+        def iterate(carry: tuple) -> tuple:
+            old, _, iteration = carry
+            new = inverse_digamma(digamma(old.sum()) + expected_log)
+            return new, jnp.abs(new - old).max(), iteration + 1
+
+        return jax.lax.while_loop(unfinished, iterate, (start, jnp.array(jnp.inf, start.dtype), 0))[0]
+
+    def increment(self, concentration: Float[Array, " atom"], target: Target) -> Float[Array, " atom"]:
+        count, jensen_gap = runs_last(_count_and_jensen_gap)(concentration, target)
+        mean = concentration + count
+        fitted = self.fit(digamma(mean) + jensen_gap - digamma(mean.sum()), concentration)
+        return jnp.where(target.slope == 0, count, fitted - concentration)
+
+
+def dirichlet_mixture_update(
+    concentration: Float[ArrayLike, " atom"],
+    atoms: Float[ArrayLike, " atom"],
+    reward: Float[ArrayLike, ""],
+    discount: Float[ArrayLike, ""],
+    next_probs: Float[ArrayLike, " atom"],
+    solver: DirichletSolver | None = None,
+) -> Float[Array, " atom"]:
+    """BCQL's update of one belief, before its floor at 1 (Antonov and Dayan 2024, section 3.3).
+
+    Had the successor's return been atoms[j], the posterior would add the projected unit count of
+    reward + discount * atoms[j]. The result is the Dirichlet closest in KL divergence to the mixture
+    of these posteriors, weighted by `next_probs`. A terminal transition has discount 0.
+
+    Atoms must be evenly spaced, concentrations at least 1/2, and the discount in [0, 1]. Other
+    input raises ValueError, or gives NaN inside `jit` and `vmap`.
+
+    >>> next_probs = jnp.array([0.4, 0.3, 0.2, 0.1])
+    >>> updated = dirichlet_mixture_update(jnp.arange(1.0, 5.0), jnp.arange(4.0), 0.25, 0.9, next_probs)
+    >>> [round(x, 3) for x in updated.tolist()]
+    [1.162, 2.164, 2.981, 3.781]
+    """
+    arguments = [jnp.asarray(x) for x in (concentration, atoms, reward, discount, next_probs)]
+    dtype = jnp.result_type(arguments[0], float)
+    updated, checks = _checked_update(solver or IncrementSolver(), *(x.astype(dtype) for x in arguments))
+    for requirement, holds in checks.items():
+        if not isinstance(holds, jax.core.Tracer) and not holds:
+            raise ValueError(f"dirichlet_mixture_update needs {requirement}")
+    return updated
+
+
+@jax.jit
+def _checked_update(
+    solver: DirichletSolver, concentration: Array, atoms: Array, reward: Array, discount: Array, probs: Array
+) -> tuple[Array, dict[str, Array]]:
+    spacings = jnp.diff(atoms)
+    slack = 1e-3 * spacings.mean() + 4 * jnp.finfo(atoms.dtype).eps * jnp.abs(atoms).max()
+    checks = {
+        "evenly spaced, increasing atoms": (spacings.min() > 0) & (jnp.ptp(spacings) <= slack),
+        f"concentrations of at least {MIN_CONCENTRATION}": concentration.min() >= MIN_CONCENTRATION,
+        "a discount in [0, 1]": (discount >= 0) & (discount <= 1),
+    }
+    increment = solver.increment(
+        concentration, bellman_target(atoms[:: len(atoms) - 1], reward, discount, probs)
+    )
+    return jnp.where(jnp.array(list(checks.values())).all(), concentration + increment, jnp.nan), checks
+
+
+def _count_and_jensen_gap(concentration: Array, target: Target) -> tuple[Array, Array]:
+    """E[c] and E[digamma(alpha + c)] - digamma(alpha + E[c]), over the target's unit counts c."""
+    above_chord = functools.partial(digamma_above_chord, concentration)
+    count, mean_above_chord = expect_over_counts(target, above_chord)
+    return count, jnp.where(target.slope == 0, 0, mean_above_chord - above_chord(count))
+
+
+@runs_last
+def _solve_increment(concentration: Float[Array, "atom *runs"], target: Target) -> Float[Array, "atom *runs"]:
+    count, jensen_gap = _count_and_jensen_gap(concentration, target)
+    mean = concentration + count
+    mean_total = total(mean)
+    remainder, total_remainder = exp_digamma_remainder(mean), exp_digamma_remainder(mean_total)
+    phi, phi_total = mean - 0.5 + remainder, mean_total - 0.5 + total_remainder
+    shrinkage = phi * _expm1_near_zero(jensen_gap)
+    loss, remainders = total(shrinkage), total(remainder)
+    slope = (len(mean) - 1) / 2 - remainders + total_remainder - loss
+
+    def solve_given(rho: Array) -> tuple[Array, Array]:
+        """Each atom's step if exp(digamma(total)) grows by the share rho, and how far they miss that."""
+        change = shrinkage + rho * (phi + shrinkage)
+        correction = remainder_change(phi, change)
+        total_correction = remainder_change(phi_total, phi_total * rho)
+        return change - correction, rho * slope - loss + total(correction) - total_correction
+
+    # The miss is nearly linear in rho, with a known slope where the remainders are small.
+    previous = loss / slope
+    previous_miss = solve_given(previous)[1]
+    rho = previous - previous_miss / (slope - 0.7 * remainders)
+    for _ in range(SECANT_STEPS):
+        miss = solve_given(rho)[1]
+        secant = (miss - previous_miss) / (rho - previous)
+        # Once rho has converged the secant is rounding noise, so keep it near the known slope.
+        secant = jnp.clip(jnp.where(rho == previous, slope, secant), 0.5 * slope, slope)
+        previous, previous_miss, rho = rho, miss, rho - miss / secant
+    return count + solve_given(rho)[0]
+
+
+def _expm1_near_zero(x: Array) -> Array:
+    """A Pade approximant, to a relative 3e-6 on [-0.45, 0], which holds every Jensen gap."""
+    return x * (1 + x * x * (1 / 60)) / (1 + x * (x * (0.1 - x * (1 / 120)) - 0.5))
