@@ -1,0 +1,1 @@
+"""Each agent's speed beside a baseline's."""

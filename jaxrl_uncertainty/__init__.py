@@ -1,0 +1,6 @@
+"""Reinforcement learning agents that know what they don't know."""
+
+import lazy_loader
+
+# Names load on first use, from the list in __init__.pyi, so that `--help` does not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Statistics and plots. They read a results Dataset and nothing else."""

@@ -1,0 +1,50 @@
+"""Figures from a results Dataset."""
+
+import itertools
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .statistics import mean_interval, usable_runs
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+LABELS = {
+    "cumulative_regret": "Cumulative regret",
+    "reward_to_go": "Discounted reward-to-go",
+    "optimal_episode_share": "Share of optimal episodes",
+    "total_reward": "Total reward",
+}
+
+
+def plot_report(results: xr.Dataset) -> Figure:
+    """Regret, reward-to-go and optimal episodes, as means with 95% intervals."""
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    regret, to_go, share = figure.subplots(1, 3)
+    plot_curve(regret, results, "cumulative_regret")
+    plot_curve(to_go, results, "reward_to_go")
+    plot_bars(share, results, "optimal_episode_share" if results["episodes"].any() else "total_reward")
+    for text in regret.legend(frameon=False).get_texts():
+        text.set_parse_math(False)
+    title = f"{results.attrs['env']}: means of {results['regret'][0].size:,} runs, with 95% intervals"
+    figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
+    for agent, colour in zip(results["agent"].values, itertools.cycle(COLOURS)):
+        curve = mean_interval(usable_runs(results.sel(agent=agent), metric))
+        axes.plot(curve["step"], curve["mean"], color=colour, label=agent)
+        axes.fill_between(curve["step"], curve["ci_low"], curve["ci_high"], color=colour, alpha=0.25, lw=0)
+    axes.set(xlabel="Step", ylabel=LABELS.get(metric, metric))
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def plot_bars(axes: Axes, results: xr.Dataset, metric: str) -> None:
+    bars = mean_interval(usable_runs(results, metric))
+    positions = range(bars.sizes["agent"])
+    axes.barh(positions, bars["mean"], xerr=bars["ci_high"] - bars["mean"], color=COLOURS, height=0.6)
+    axes.set_yticks(positions, bars["agent"].values, parse_math=False)
+    axes.set(xlabel=LABELS.get(metric, metric), ylim=(len(positions), -1))
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,30 @@
+"""The `jaxrl-uncertainty` command. Commands import JAX when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from .listing import list_names
+from .run import run
+
+app = typer.Typer(
+    help="Reinforcement learning agents that know what they don't know.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("run")(run)
+app.command("list")(list_names)
+
+
+def main() -> None:
+    try:
+        app(prog_name="jaxrl-uncertainty")
+    except (ValueError, OSError) as error:
+        from ..core import InputError
+
+        if not isinstance(error, InputError | OSError):
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,50 @@
+"""Environments and agents from the words on a command line."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from ..agents import AGENTS, make_grid
+from ..core import Agent, InputError, Problem
+from ..core.errors import check_name, keyword_defaults
+from ..envs import make_env
+
+
+def build_env(name: str, settings: Sequence[str]) -> Problem:
+    parameters: dict[str, Any] = {}
+    for parameter, value in map(parse_setting, settings):
+        if parameters.setdefault(parameter, value) != value:
+            raise InputError(f"environment parameter {parameter} is set twice; run each value on its own")
+    return make_env(name, **parameters)
+
+
+def build_agents(names: Sequence[str], settings: Sequence[str], env: Problem) -> dict[str, Agent]:
+    """Each setting goes to the agent that it names, or else to every agent that takes it."""
+    for name in names:
+        check_name("agent", name, AGENTS)
+    choices: dict[str, dict[str, list]] = {name: {} for name in names}
+    for key, value in map(parse_setting, settings):
+        owner, _, parameter = key.rpartition(".")
+        if owner:
+            check_name("agent in --param", owner, names)
+        takes = {name: keyword_defaults(AGENTS[name]) for name in ([owner] if owner else names)}
+        check_name("agent parameter", parameter, {p: None for defaults in takes.values() for p in defaults})
+        for name in takes:
+            if parameter in takes[name]:
+                choices[name].setdefault(parameter, []).append(value)
+    return {
+        label: agent for name in choices for label, agent in make_grid(name, env, **choices[name]).items()
+    }
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    """NAME=VALUE, where the value is a Python literal or else text."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not (key and equals and text):
+        raise InputError(f"write a parameter as NAME=VALUE, not {setting!r}")
+    owner, dot, name = key.rpartition(".")
+    try:
+        value = ast.literal_eval({"true": "True", "false": "False", "none": "None"}.get(text.lower(), text))
+    except (ValueError, SyntaxError):
+        value = text
+    return owner + dot + name.replace("-", "_"), value

@@ -1,0 +1,5 @@
+"""How agents act on what they believe."""
+
+from .rules import VPI
+
+__all__ = ["VPI"]

@@ -1,0 +1,105 @@
+"""The compiled side of a sweep: a tile of runs, advanced together and tallied."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from ..core import Agent, Environment, seed_key
+from ..numerics.batching import read
+from .rollout import Run, start, step
+
+MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # XLA stops at 256 bits unless asked
+
+
+class World(NamedTuple):
+    """An environment, with what scoring needs to know of it."""
+
+    env: Environment
+    gaps: Float[ArrayLike, "state action"]
+    discount: Float[ArrayLike, ""]
+
+
+class Tile(eqx.Module):
+    """What stays fixed for a tile of runs. Every array has a first axis of runs, but a shared world's."""
+
+    agent: Agent
+    world: World
+    seed: Int[ArrayLike, " run"]
+    env_sample: Int[ArrayLike, " run"] | None
+    shared_world: bool = eqx.field(static=True)
+
+    def map(self, function: Callable[..., Any], *per_run: Any) -> Any:
+        """`function(agent, world, *per_run)` for each run."""
+        mapped = eqx.if_array(0)
+        in_axes = (mapped, None if self.shared_world else mapped, *[mapped] * len(per_run))
+        return eqx.filter_vmap(function, in_axes=in_axes)(self.agent, self.world, *per_run)
+
+
+class Progress(NamedTuple):
+    run: Run
+    flawless: Bool[Array, ""]  # every action of the current episode was optimal
+
+
+class Tally(NamedTuple):
+    """Sums over a segment of steps. Segments are short, so float32 loses nothing."""
+
+    reward: Any
+    regret: Any
+    discounted_reward: Any  # as seen from the segment's first step
+    episodes: Any
+    optimal_episodes: Any
+
+
+@eqx.filter_jit
+def start_tile(tile: Tile) -> Progress:
+    def start_one(agent: Agent, world: World, seed: Array, env_sample: Array | None) -> Progress:
+        key = seed_key(seed)
+        if env_sample is not None:
+            key = jax.random.fold_in(key, ~env_sample)  # flipped to stay clear of the run's own subkeys
+        return Progress(start(agent, world.env, key), jnp.array(True))
+
+    return tile.map(start_one, tile.seed, tile.env_sample)
+
+
+@eqx.filter_jit(donate="all-except-first", compiler_options=COMPILER_OPTIONS)  # type: ignore[call-overload]
+def advance_tile(
+    tile: Tile, progress: Progress, segments: Int[ArrayLike, ""], length: Int[ArrayLike, ""]
+) -> tuple[Progress, Tally]:
+    """Take `segments` times `length` steps. The tallies have shape [MAX_SEGMENTS, run].
+
+    A `length` given as an array serves every length with one compilation. An int fixes the inner
+    loop's trip count, which an accelerator needs to run it without asking the host.
+    """
+    zeros = jnp.zeros(jnp.shape(tile.seed))
+    empty = Tally(*[zeros] * len(Tally._fields))
+
+    def take_step(_: Array, carry: tuple) -> tuple:
+        return tile.map(_step_and_tally, *carry)
+
+    def take_segment(index: Array, carry: tuple) -> tuple:
+        progress, tallies = carry
+        progress, tally, _ = jax.lax.fori_loop(0, length, take_step, (progress, empty, zeros + 1))
+        return progress, jax.tree.map(lambda rows, row: rows.at[index].set(row), tallies, tally)
+
+    tallies = jax.tree.map(lambda x: jnp.broadcast_to(x, (MAX_SEGMENTS, *x.shape)), empty)
+    return jax.lax.fori_loop(0, segments, take_segment, (progress, tallies))
+
+
+@eqx.filter_jit
+def diagnose_tile(tile: Tile, progress: Progress) -> Any:
+    return tile.map(lambda agent, _, state: agent.diagnostics(state), progress.run.agent_state)
+
+
+def _step_and_tally(
+    agent: Agent, world: World, progress: Progress, tally: Tally, weight: Array
+) -> tuple[Progress, Tally, Array]:
+    run, transition = step(agent, world.env, progress.run)
+    gap = read(world.gaps, transition.observation, transition.action)
+    ended, flawless = transition.terminated | transition.truncated, progress.flawless & (gap == 0)
+    gained = Tally(transition.reward, gap, weight * transition.reward, ended, ended & flawless)
+    return Progress(run, flawless | ended), jax.tree.map(jnp.add, tally, gained), weight * world.discount

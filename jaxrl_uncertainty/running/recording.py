@@ -1,0 +1,146 @@
+"""The host side of one tile: drive it through compiled chunks, and turn its tallies into metrics."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from ..core import Agent, seed_key
+from .compiled import MAX_SEGMENTS, Progress, Tally, Tile, advance_tile, diagnose_tile
+from .labels import axis_names, named_arrays
+
+MAX_SEGMENT_STEPS = 1000  # summed in float32, then added up in float64
+CHUNK_STEPS = 4096  # between returns to the host, for progress and Ctrl-C
+
+
+class Variable(NamedTuple):
+    """The layout of one result, for one run."""
+
+    axes: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Recording:
+    """How long each run is, and what to keep of it."""
+
+    steps: int
+    record_every: int
+    diagnostics: bool | Collection[str] = False
+    final_state: bool = False
+
+    @property
+    def num_points(self) -> int:
+        return -(-self.steps // self.record_every) + 1
+
+    @property
+    def points(self) -> np.ndarray:
+        """The numbers of steps taken at which curves are recorded, from 0 to the end."""
+        return np.minimum(np.arange(self.num_points) * self.record_every, self.steps)
+
+    def variables(self, agent: Agent) -> dict[str, Variable]:
+        """What `record` returns for this agent, found without running it."""
+        curve = Variable(("step",), (self.num_points,), jax.dtypes.canonicalize_dtype(float))
+        totals = ("total_reward", "regret", "optimal_episode_share", "episodes")
+        variables = dict.fromkeys(totals, Variable((), (), np.float64))
+        variables |= dict.fromkeys(("cumulative_reward", "cumulative_regret", "reward_to_go"), curve)
+        variables["finite"] = Variable((), (), np.bool_)
+        if self.diagnostics:
+            for name, axes, x in self.wanted(diagnostic_shapes(agent)):
+                variables[name] = Variable(
+                    ("step", *axis_names(name, axes, x.ndim)), curve.shape + x.shape, x.dtype
+                )
+        if self.final_state:
+            for name, axes, x in named_arrays(state_shapes(agent), "final"):
+                variables[name] = Variable(axis_names(name, axes, x.ndim), x.shape, x.dtype)
+        return variables
+
+    def wanted(self, diagnostics: Any) -> Iterator[tuple[str, str, Any]]:
+        names = self.diagnostics
+        return (row for row in named_arrays(diagnostics) if isinstance(names, bool) or row[0] in names)
+
+    def chunks(self) -> Iterator[tuple[list[int], int]]:
+        """Runs of equally long segments: the point that each segment leads up to, and their length."""
+        segments = (
+            (point, min(MAX_SEGMENT_STEPS, end - first))
+            for point, (begin, end) in enumerate(itertools.pairwise(self.points.tolist()), 1)
+            for first in range(begin, end, MAX_SEGMENT_STEPS)
+        )
+        # Diagnostics are read between calls, so a call must then stop at each point.
+        for _, alike in itertools.groupby(segments, lambda s: s if self.diagnostics else s[1]):
+            for point, length in alike:
+                rest = itertools.islice(alike, min(MAX_SEGMENTS, CHUNK_STEPS // length) - 1)  # noqa: B031
+                yield [point, *(later for later, _ in rest)], length
+
+
+def state_shapes(agent: Agent) -> Any:
+    return eqx.filter_eval_shape(lambda agent: agent.init(seed_key(0)), agent)
+
+
+def diagnostic_shapes(agent: Agent) -> Any:
+    return eqx.filter_eval_shape(type(agent).diagnostics, agent, state_shapes(agent))
+
+
+def record(
+    tile: Tile, progress: Progress, recording: Recording, on_steps: Callable[[int], None]
+) -> dict[str, np.ndarray]:
+    """Run a tile to the end. Each result has a first axis of runs."""
+    points, discount = recording.points, np.asarray(tile.world.discount, np.float64)
+    sums = np.zeros(
+        (len(Tally._fields), len(points), len(np.asarray(tile.seed)))
+    )  # over the steps up to a point
+    snapshots: dict[str, list[np.ndarray]] = {}
+    time = 0
+
+    def take_snapshot() -> None:
+        if recording.diagnostics and (time % recording.record_every == 0 or time == recording.steps):
+            for name, _, values in recording.wanted(diagnose_tile(tile, progress)):
+                snapshots.setdefault(name, []).append(np.asarray(values))
+
+    take_snapshot()
+    for targets, length in recording.chunks():
+        progress, tallies = advance(tile, progress, len(targets), length)
+        gained = np.array(jax.device_get(tallies), np.float64)[:, : len(targets)]
+        since_point = time + length * np.arange(len(targets)) - points[np.subtract(targets, 1)]
+        Tally(*gained).discounted_reward[:] *= discount ** since_point[:, None]
+        for segment, point in enumerate(targets):
+            sums[:, point] += gained[:, segment]
+        time += length * len(targets)
+        take_snapshot()
+        on_steps(length * len(targets))
+
+    results = _metrics(Tally(*sums), points, discount)
+    state = {name: np.asarray(x) for name, _, x in named_arrays(progress.run.agent_state, "final")}
+    watched = [results["total_reward"], *state.values()]
+    results["finite"] = np.all([np.isfinite(x).reshape(len(x), -1).all(1) for x in watched], axis=0)
+    results |= {name: np.stack(rows, axis=1) for name, rows in snapshots.items()}
+    return results | state if recording.final_state else results
+
+
+def advance(tile: Tile, progress: Progress, segments: int, length: int) -> tuple[Progress, Tally]:
+    on_cpu = next(iter(progress.flawless.devices())).platform == "cpu"
+    return advance_tile(
+        tile, progress, np.array(segments, np.int32), np.array(length, np.int32) if on_cpu else length
+    )
+
+
+def _metrics(sums: Tally, points: np.ndarray, discount: np.ndarray) -> dict[str, np.ndarray]:
+    reward_to_go = np.zeros_like(sums.reward)
+    for point in reversed(range(len(points) - 1)):
+        carried = discount ** (points[point + 1] - points[point]) * reward_to_go[point + 1]
+        reward_to_go[point] = sums.discounted_reward[point + 1] + carried
+    episodes = sums.episodes.sum(0)
+    return {
+        "total_reward": sums.reward.sum(0),
+        "regret": sums.regret.sum(0),
+        "optimal_episode_share": sums.optimal_episodes.sum(0) / np.where(episodes > 0, episodes, np.nan),
+        "episodes": episodes,
+        "cumulative_reward": sums.reward.cumsum(0).T,
+        "cumulative_regret": sums.regret.cumsum(0).T,
+        "reward_to_go": reward_to_go.T,
+    }

@@ -1,0 +1,124 @@
+"""Many runs at once: agents x environment samples x seeds."""
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+from rich.console import Console
+from rich.progress import Progress
+
+from ..core import Agent, Environment, InputError, Problem
+from ..core.errors import check_count, check_name
+from .labels import named_arrays
+from .recording import Recording, diagnostic_shapes
+from .results import Results, bytes_per_run, merge_variables
+from .rollout import MAX_SEED, MAX_STEPS, check_fit
+from .tiling import Layout, check_memory, group_agents, worker_devices
+from .workers import run_tasks
+
+DEFAULT_POINTS = 100
+
+
+def sweep(
+    agents: Agent | Mapping[str, Agent],
+    env: Problem,
+    seeds: int | Sequence[int] = 1000,
+    steps: int = 4000,
+    *,
+    env_samples: int | Sequence[int] | None = None,
+    record_every: int | None = None,
+    diagnostics: bool | Collection[str] = False,
+    final_state: bool = False,
+    progress: bool = False,
+    devices: Sequence[Any] | None = None,
+) -> xr.Dataset:
+    """Run every agent on every seed, on all the cores or accelerators present.
+
+    Args:
+        agents: Labelled agents, for example from `make_grid`.
+        env: One environment, or a distribution from which each seed draws its own.
+        seeds: A count or a list. Agents with the same seed meet the same environment and random draws.
+        steps: The length of each run.
+        env_samples: A count or a list, to run every seed in each of these samples instead.
+        record_every: Steps between the points of each curve. By default there are about 100 points.
+        diagnostics: Also record the agents' diagnostics at each point: all of them, or those named.
+        final_state: Also keep each array of the agents' final states, as `final_<name>`.
+        progress: Show a progress bar.
+        devices: The JAX devices to use. By default, all local ones.
+
+    Returns:
+        A Dataset over `agent`, `seed` and `step`, which docs/running.md describes.
+    """
+    labelled = dict(agents) if isinstance(agents, Mapping) else {"agent": agents}
+    if not labelled or not all(isinstance(label, str) for label in labelled):
+        raise InputError("agents must map one or more text labels to agents")
+    for label, agent in labelled.items():
+        check_fit(repr(label), agent, env)
+    if env_samples is not None and isinstance(env, Environment):
+        raise InputError(f"env_samples needs a distribution over environments; {env.name} is a single one")
+    steps = check_count("steps", steps, high=MAX_STEPS)
+    stride = (
+        -(-steps // DEFAULT_POINTS) if record_every is None else check_count("record_every", record_every)
+    )
+    recording = Recording(steps, stride, _check_diagnostics(diagnostics, labelled.values()), final_state)
+
+    members, workers = list(labelled.values()), worker_devices(devices or jax.local_devices())
+    runs_per_agent = _count("seeds", seeds) * (
+        1 if env_samples is None else _count("env_samples", env_samples)
+    )
+    groups = group_agents(members, env, runs_per_agent, workers)
+    variables = merge_variables([recording.variables(members[group.positions[0]]) for group in groups])
+    runs = len(members) * runs_per_agent
+    in_flight = max(3 * g.tile_runs * bytes_per_run(variables) + g.tile_bytes for g in groups)
+    check_memory(
+        runs * bytes_per_run(variables) + min(runs, len(workers)) * in_flight,
+        f"{runs:,} runs",
+        "use fewer seeds, a larger record_every, fewer diagnostics or a smaller agent",
+    )
+
+    layout = Layout(
+        env, _ids("seeds", seeds), None if env_samples is None else _ids("env_samples", env_samples)
+    )
+    results = Results(list(labelled), layout, variables)
+    with Progress(console=Console(stderr=True), disable=not progress) as bar:
+        job = bar.add_task(f"{runs:,} runs x {steps:,} steps", total=runs * steps)
+        run_tasks(
+            layout.tasks(groups), layout, recording, workers, lambda n: bar.advance(job, n), results.add
+        )
+    dataset = results.dataset(recording)
+    if failed := int((~dataset["finite"]).sum()):
+        warnings.warn(
+            f'{failed:,} of {runs:,} runs became NaN or infinite; see results["finite"]', stacklevel=2
+        )
+    return dataset
+
+
+def _count(name: str, ids: Any) -> int:
+    if isinstance(ids, range) or np.ndim(ids):
+        return check_count(f"the number of {name}", len(ids))
+    return check_count(name, ids, high=MAX_SEED + 1)
+
+
+def _ids(name: str, ids: Any) -> np.ndarray:
+    if np.ndim(ids) == 0:
+        return np.arange(int(ids), dtype=np.uint32)
+    listed = np.array(
+        [check_count(f"each of {name}", x, 0, MAX_SEED) for x in np.asarray(ids).tolist()], np.uint32
+    )
+    values, counts = np.unique(listed, return_counts=True)
+    if counts.max() > 1:
+        raise InputError(f"{name} holds {values[counts.argmax()]} twice, which would count one run as two")
+    return listed
+
+
+def _check_diagnostics(names: bool | Collection[str], agents: Collection[Agent]) -> bool | Collection[str]:
+    if isinstance(names, bool):
+        return names
+    names = [names] if isinstance(names, str) else list(names)
+    known = {name: None for agent in agents for name, _, _ in named_arrays(diagnostic_shapes(agent))}
+    for name in names:
+        check_name("diagnostic", name, known)
+    return names

@@ -1,0 +1,140 @@
+"""Cut agents x environment samples x seeds into tiles that share a compiled program."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+import psutil
+
+from ..core import Agent, Environment, InputError, Problem
+from ..envs import sample_env
+from ..planning import solve
+from .compiled import Tile, World
+from .recording import state_shapes
+
+# A CPU tile should fill the vector lanes and stay in cache. An accelerator wants all the runs it can hold.
+CPU_RUNS, CPU_CACHE_BYTES, VECTOR_LANES = 256, 2**19, 16
+ACCELERATOR_RUNS = 2**17
+MEMORY_PER_STATE = 4  # a tile's peak memory, in copies of its state
+
+
+class Group(NamedTuple):
+    """Agents that differ only in their numbers, and so compile once."""
+
+    positions: list[int]  # on the results' agent axis
+    arrays: Any  # their numbers, stacked
+    static: Any
+    tile_runs: int
+    tile_bytes: int
+
+
+class Task(NamedTuple):
+    """One tile's worth of a group's runs, numbered in the order agent, environment sample, seed."""
+
+    group: Group
+    runs: range
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The runs that every agent makes."""
+
+    env: Problem
+    seeds: np.ndarray
+    env_samples: np.ndarray | None
+
+    @property
+    def runs_per_agent(self) -> int:
+        return len(self.seeds) * (1 if self.env_samples is None else len(self.env_samples))
+
+    def tasks(self, groups: Sequence[Group]) -> list[Task]:
+        """Groups take turns, so that different programs compile at the same time."""
+        tasks = []
+        for group in groups:
+            runs = range(len(group.positions) * self.runs_per_agent)
+            tasks += [
+                Task(group, runs[first : first + group.tile_runs]) for first in runs[:: group.tile_runs]
+            ]
+        return sorted(tasks, key=lambda task: task.runs.start // task.group.tile_runs)
+
+    def shared_world(self) -> World | None:
+        """The world of every run, unless each draws its own."""
+        return make_world(self.env) if isinstance(self.env, Environment) else None
+
+    def tile(self, task: Task, shared_world: World | None) -> Tile:
+        """The task's runs, with the last one repeated to fill the tile."""
+        runs = np.minimum(task.runs.start + np.arange(task.group.tile_runs), task.runs[-1])
+        member, run = np.divmod(runs, self.runs_per_agent)
+        seed = self.seeds[run % len(self.seeds)]
+        env_sample = None if self.env_samples is None else self.env_samples[run // len(self.seeds)]
+        agent = eqx.combine(jax.tree.map(lambda x: x[member], task.group.arrays), task.group.static)
+        world = shared_world or make_world(sample_env(self.env, seed if env_sample is None else env_sample))
+        return Tile(agent, world, seed, env_sample, shared_world=shared_world is not None)
+
+
+def make_world(env: Any) -> World:
+    return World(env, solve(env).gaps, env.discount)
+
+
+def worker_devices(devices: Sequence[Any]) -> list[Any]:
+    """The device of each worker thread: one for each accelerator, or one for each CPU core."""
+    if devices[0].platform != "cpu":
+        return list(devices)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return [devices[worker % len(devices)] for worker in range(max(cores, len(devices)))]
+
+
+def group_agents(
+    agents: Sequence[Agent], env: Problem, runs_per_agent: int, workers: Sequence[Any]
+) -> list[Group]:
+    alike: dict[Any, list[tuple[int, Any]]] = {}
+    for position, agent in enumerate(agents):
+        arrays, static = eqx.partition(agent, lambda leaf: eqx.is_array(leaf) or isinstance(leaf, float))
+        shapes = tuple((np.shape(leaf), np.result_type(leaf)) for leaf in jax.tree.leaves(arrays))
+        static_leaves, structure = jax.tree.flatten(static)
+        alike.setdefault((structure, tuple(static_leaves), shapes), []).append((position, arrays))
+
+    env_bytes = 0 if isinstance(env, Environment) else _bytes(eqx.filter_eval_shape(sample_env, env, 0))
+    groups = []
+    for (structure, leaves, _), members in alike.items():
+        positions, numbers = zip(*members, strict=True)
+        run_bytes = _bytes(state_shapes(agents[positions[0]])) + _bytes(numbers[0]) + env_bytes
+        per_worker = math.ceil(len(members) * runs_per_agent / len(workers))
+        fewest = VECTOR_LANES if agents[positions[0]].small_steps else 1
+        tile_runs = _tile_runs(max(per_worker, fewest), max(run_bytes, 1), workers)
+        stacked = jax.tree.map(lambda *values: np.stack(values), *numbers)
+        static = jax.tree.unflatten(structure, leaves)
+        groups.append(
+            Group(list(positions), stacked, static, tile_runs, tile_runs * run_bytes * MEMORY_PER_STATE)
+        )
+    return groups
+
+
+def check_memory(needed: float, what: str, remedy: str) -> None:
+    available = psutil.virtual_memory().available
+    if needed > available:
+        sizes = f"{needed / 1e9:,.1f} GB of memory and {available / 1e9:,.1f} GB is free"
+        raise InputError(f"{what} would need {sizes}; {remedy}")
+
+
+def _tile_runs(per_worker: int, run_bytes: int, workers: Sequence[Any]) -> int:
+    """A power of two, so that sweeps of similar sizes share compiled programs."""
+    if workers[0].platform == "cpu":
+        wanted = min(CPU_RUNS, max(2 * VECTOR_LANES, CPU_CACHE_BYTES // run_bytes))
+        memory = psutil.virtual_memory().total / len(workers)
+    else:
+        wanted, memory = ACCELERATOR_RUNS, workers[0].memory_stats()["bytes_limit"]
+    most = max(1, min(wanted, int(memory / 8 / MEMORY_PER_STATE / run_bytes)))
+    return min(2 ** (most.bit_length() - 1), 2 ** (per_worker - 1).bit_length())
+
+
+def _bytes(tree: Any) -> int:
+    """Device memory, where float64 on the host may become float32."""
+    word = 8 if jax.enable_x64.value else 4
+    arrays = [leaf for leaf in jax.tree.leaves(tree) if hasattr(leaf, "shape")]
+    return sum(x.size * min(x.dtype.itemsize, word) for x in arrays)

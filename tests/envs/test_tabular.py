@@ -1,0 +1,71 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import jaxrl_uncertainty as ju
+
+STAY = np.ones((1, 1, 1))
+
+
+def test_steps_follow_the_tables():
+    transitions = np.array([[[0.2, 0.0, 0.8]], [[1, 0, 0]], [[1, 0, 0]]])
+    rewards = np.arange(9.0).reshape(3, 1, 3)
+    mdp = ju.tabular_mdp(transitions, rewards, reward_std=0.5, terminal=[2], start=[0.75, 0.25, 0])
+    _, steps = jax.device_get(ju.rollout(ju.make_agent("bcql", mdp), mdp, 0, 20_000))
+    from_first = steps.observation == 0
+    assert stats.binomtest(steps.terminated[from_first].sum(), from_first.sum(), 0.8).pvalue > 1e-3
+    noise = steps.reward - rewards[steps.observation, 0, steps.next_observation]
+    assert stats.kstest(noise, stats.norm(0, 0.5).cdf).pvalue > 1e-3
+    assert np.array_equal(steps.terminated, steps.next_observation == 2)
+    restarts = steps.observation[1:][steps.terminated[:-1]]
+    assert stats.binomtest(restarts.sum(), len(restarts), 0.25).pvalue > 1e-3
+
+
+def test_a_time_limit_truncates_without_terminating():
+    mdp = ju.tabular_mdp(STAY, [[1.0]], time_limit=3)
+    _, steps = ju.rollout(ju.make_agent("bcql", mdp), mdp, 0, 7)
+    assert np.flatnonzero(steps.truncated).tolist() == [2, 5]
+    assert not steps.terminated.any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"transitions": STAY * 0.9}, r"transitions\[0, 0\] must sum to 1, not 0.9"),
+        ({"transitions": -STAY}, "at least 0"),
+        ({"transitions": np.ones((2, 1))}, "shape"),
+        ({"transitions": [[[1], [1, 0]]]}, "numeric"),
+        ({"rewards": [[np.nan]]}, r"rewards\[0, 0\] must be finite"),
+        ({"rewards": [1.0, 2.0]}, "rewards must have shape"),
+        ({"discount": 1.01}, r"discount must be in \[0, 1\]"),
+        ({"reward_std": -1}, "reward_std must be at least 0"),
+        ({"start": 1}, "start must be a whole number from 0 to 0"),
+        ({"terminal": [3]}, "terminal state"),
+        ({"time_limit": 0}, "time_limit"),
+    ],
+)
+def test_bad_tables_are_refused_in_one_line(arguments, message):
+    with pytest.raises(ju.InputError, match=message) as error:
+        ju.tabular_mdp(**{"transitions": STAY, "rewards": [[1.0]], **arguments})
+    assert "\n" not in str(error.value)
+
+
+def test_modified_loop_draws_its_generative_model():
+    loops = ju.sample_env(ju.make_env("modified-loop", mode_offset=3), np.arange(3000))
+    mean, std = np.asarray(loops.reward_mean), np.asarray(loops.reward_std)
+    draws = [loops.probability[:, 8, 0, 0], mean[:, 4, 0, 0], std[:, 4, 0, 0], *std[:, 8, 0].T]
+    for values, law in zip(
+        draws, [stats.uniform(), stats.uniform(0, 10), *[stats.gamma(3)] * 3], strict=True
+    ):
+        assert stats.kstest(values, law.cdf).pvalue > 1e-3
+    assert np.abs(np.corrcoef(draws) - np.eye(5)).max() < 4 / np.sqrt(3000)
+    np.testing.assert_allclose(mean[:, 8, 1], mean[:, 4, 0, :1] + jnp.array([-3, 3]), atol=1e-6)
+
+
+@pytest.mark.parametrize("terminal_reset", [False, True])
+def test_leaving_the_left_loop_ends_the_episode_only_on_request(terminal_reset):
+    loop = ju.sample_env(ju.make_env("modified-loop", terminal_reset=terminal_reset), 0)
+    values = ju.solve(loop)
+    assert values.q_values[6, 1] == pytest.approx(0 if terminal_reset else 0.99 * values.values[0])
