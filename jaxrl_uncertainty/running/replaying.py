@@ -1,0 +1,54 @@
+"""Recorded experience passed through a belief, as pure functions."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Int
+
+from ..agents import BeliefAgent
+from ..core import ActionValues, Belief, InputError, Transition, seed_key, subkeys
+from ..core.errors import check_count
+from .rollout import MAX_SEED
+
+
+def replay(
+    belief: Belief | BeliefAgent, transitions: Transition, seed: Int[ArrayLike, ""] = 0
+) -> tuple[Any, ActionValues]:
+    """A belief's final state after `transitions`, and its action values just before each one.
+
+    The transitions have a first axis of steps, as from `rollout`, and so have the values. It is one
+    `lax.scan`, and works under `jit` and `vmap`.
+
+    >>> from jaxrl_uncertainty import make_agent, make_env, rollout
+    >>> env = make_env("bimodal-chain")
+    >>> agent = make_agent("bcql", env)
+    >>> state, values = replay(agent, rollout(agent, env, seed=0, steps=4)[1])
+    >>> values.mean.shape
+    (4, 1)
+    """
+    if not isinstance(seed, jax.Array):
+        seed = jnp.uint32(check_count("seed", seed, 0, MAX_SEED))
+    return _replay(belief_of(belief), transitions, seed)
+
+
+def belief_of(agent: Any) -> Belief:
+    belief = getattr(agent, "belief", agent)
+    if not isinstance(belief, Belief):
+        raise InputError(
+            f"{type(agent).__name__} holds no belief about action values to replay a log through"
+        )
+    return belief
+
+
+@eqx.filter_jit
+def _replay(belief: Belief, transitions: Transition, seed: Array) -> tuple[Any, ActionValues]:
+    init_key, stream_key = subkeys(seed_key(seed), 2)
+
+    def step(state: Any, timed: tuple[Array, Transition]) -> tuple[Any, ActionValues]:
+        time, transition = timed
+        values = belief.predict(state, transition.observation)
+        return belief.update(jax.random.fold_in(stream_key, time), state, transition), values
+
+    return jax.lax.scan(step, belief.init(init_key), (jnp.arange(len(transitions.reward)), transitions))
