@@ -19,8 +19,10 @@ from .core import Spaces as Spaces
 from .core import Spec as Spec
 from .core import Transition as Transition
 from .envs import TabularMDP as TabularMDP
+from .envs import from_gymnasium as from_gymnasium
 from .envs import make_env as make_env
 from .envs import sample_env as sample_env
+from .envs import sparse_mdp as sparse_mdp
 from .envs import tabular_mdp as tabular_mdp
 from .exploration import VPI as VPI
 from .planning import meta_prior as meta_prior

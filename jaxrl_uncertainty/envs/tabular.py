@@ -6,7 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..core import Action, Environment, Feedback, InputError, Observation, Spaces, Spec, subkeys
 from ..core.errors import check_count, check_number, check_numbers, check_probabilities
@@ -128,46 +128,6 @@ class TabularMDP(Environment):
         terminated = read(self.terminated, *index)
         out_of_time = False if self.time_limit is None else position.elapsed >= self.time_limit
         return position, Feedback(reward, position.state, terminated, out_of_time & ~terminated)
-
-
-def tabular_mdp(
-    transitions: Float[ArrayLike, "state action state"],
-    rewards: Float[ArrayLike, "state action"] | Float[ArrayLike, "state action state"],
-    discount: float = 0.95,
-    reward_std: Float[ArrayLike, "..."] = 0.0,
-    start: int | Float[ArrayLike, " state"] = 0,
-    terminal: Any = (),
-    time_limit: int | None = None,
-) -> TabularMDP:
-    """An MDP from dense arrays. Entering one of the `terminal` states ends an episode.
-
-    >>> mdp = tabular_mdp([[[0, 1]], [[0, 1]]], [[0.0], [1.0]], discount=0.5)
-    >>> mdp.spec.return_range()
-    (0.0, 2.0)
-    """
-    shape = check_numbers("transitions", transitions).shape
-    if len(shape) != 3 or shape[0] != shape[2] or 0 in shape:
-        raise InputError(f"transitions must have shape [state, action, state], not {list(shape)}")
-    probs = check_probabilities("transitions", transitions)
-    successors = np.argsort(probs == 0, axis=-1, kind="stable")[..., : (probs > 0).sum(-1).max()]
-
-    def per_outcome(name: str, values: np.ndarray) -> np.ndarray:
-        if values.shape not in ((), shape[:2], shape):
-            allowed = f"{list(shape[:2])} or {list(shape)}"
-            raise InputError(f"{name} must have shape {allowed}, not {list(values.shape)}")
-        return np.take_along_axis(values, successors, -1) if values.ndim == 3 else values[..., None]
-
-    ends = [check_count("a terminal state", s, 0, shape[0] - 1) for s in np.ravel(terminal).tolist()]
-    return TabularMDP(
-        probability=per_outcome("transitions", probs),
-        next_state=successors,
-        reward_mean=per_outcome("rewards", check_numbers("rewards", rewards)),
-        reward_std=per_outcome("reward_std", check_numbers("reward_std", reward_std, low=0)),
-        terminated=np.isin(successors, ends),
-        discount=discount,
-        start=start,
-        time_limit=time_limit,
-    )
 
 
 def _accumulate(probs: Table) -> Table:
