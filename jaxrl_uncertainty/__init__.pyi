@@ -3,6 +3,8 @@ from .agents import BeliefAgent as BeliefAgent
 from .agents import make_agent as make_agent
 from .agents import make_grid as make_grid
 from .analysis.plots import plot_report as plot_report
+from .analysis.statistics import paired_differences as paired_differences
+from .analysis.statistics import probability_of_improvement as probability_of_improvement
 from .analysis.statistics import summarize as summarize
 from .beliefs import DirichletBelief as DirichletBelief
 from .core import ActionValues as ActionValues

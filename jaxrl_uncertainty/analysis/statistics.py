@@ -1,6 +1,6 @@
-"""Means and confidence intervals over the runs of a results Dataset."""
+"""Statistics with confidence intervals, over the runs of a results Dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,14 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from ..core.errors import InputError, check_name, check_number
+from .bootstrap import bootstrap_interval
 
 DEFAULT_METRICS = ("total_reward", "regret", "optimal_episode_share")
 SUMMARY_COLUMNS = ["env", "agent", "metric", "mean", "ci_low", "ci_high", "runs"]
+PAIRED_COLUMNS = [*SUMMARY_COLUMNS[:2], "baseline", *SUMMARY_COLUMNS[2:]]
+TRIMS = {"mean": 0.0, "iqm": 0.25}
+LOWER_IS_BETTER = ("regret", "cumulative_regret")
+RUN_AXES = ("env_sample", "seed")
 
 
 def usable_runs(results: xr.Dataset, metric: str) -> xr.DataArray:
@@ -30,32 +35,107 @@ def independent_units(values: xr.DataArray) -> xr.DataArray:
 
 def mean_interval(values: xr.DataArray, confidence: float = 0.95) -> xr.Dataset:
     """The `mean` over runs, with Student's t interval from `ci_low` to `ci_high`. NaN is left out."""
-    level = (1 + float(check_number("confidence", confidence, 0, 1))) / 2
+    level = (1 + _check_confidence(confidence)) / 2
     units = independent_units(values)
     count, mean = units.count("unit"), units.mean("unit", dtype=np.float64)
     dof = (count - 1).where(count > 1)
     squares = ((units - mean.astype(units.dtype)) ** 2).sum("unit", dtype=np.float64)
     margin = stdtrit(dof, level) * np.sqrt(squares / dof / count)
-    runs = values.count([axis for axis in ("env_sample", "seed") if axis in values.dims])
+    runs = values.count([axis for axis in RUN_AXES if axis in values.dims])
     return xr.Dataset({"mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "runs": runs})
 
 
 def summarize(
-    results: xr.Dataset, metrics: Sequence[str] = DEFAULT_METRICS, confidence: float = 0.95
+    results: xr.Dataset,
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    confidence: float = 0.95,
+    statistic: str = "mean",
 ) -> pd.DataFrame:
-    """One row for each agent and metric: the mean over runs, its confidence interval, and the run count.
+    """One row for each agent and metric: the mean over runs, its bootstrap interval, and the run count.
 
+    With `statistic="iqm"` it is the interquartile mean: that of the middle half of the runs.
     Runs that became non-finite are left out, as are runs with no finished episode from the share of
     optimal episodes. `runs` counts the rest.
     """
+    check_name("statistic", statistic, TRIMS)
+    return _tabulate(results, metrics, confidence, lambda values: values, TRIMS[statistic])[SUMMARY_COLUMNS]
+
+
+def paired_differences(
+    results: xr.Dataset, baseline: str, metrics: Sequence[str] = DEFAULT_METRICS, confidence: float = 0.95
+) -> pd.DataFrame:
+    """Each other agent minus `baseline` on the same seed, in the columns of `summarize` and `baseline`.
+
+    >>> regret = xr.DataArray([[10, 50, 90], [9, 49, 89]], {"agent": ["old", "new"], "seed": [0, 1, 2]})
+    >>> paired_differences(regret.to_dataset(name="regret"), "old", ["regret"])
+      env agent baseline  metric  mean  ci_low  ci_high  runs
+    0       new      old  regret  -1.0    -1.0     -1.0     3
+    """
+    table = _tabulate(results, metrics, confidence, lambda values: _minus(values, baseline))
+    return table.assign(baseline=baseline)[PAIRED_COLUMNS]
+
+
+def probability_of_improvement(
+    results: xr.Dataset,
+    baseline: str,
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    confidence: float = 0.95,
+    lower_is_better: Collection[str] = LOWER_IS_BETTER,
+) -> pd.DataFrame:
+    """How often each other agent beats `baseline` on the same seed. A tie counts as half."""
+
+    def wins(values: xr.DataArray) -> xr.DataArray:
+        direction = -1 if values.name in lower_is_better else 1
+        return (1 + direction * _minus(values, baseline).pipe(np.sign)) / 2
+
+    table = _tabulate(results, metrics, confidence, wins)
+    # Resampling cannot see an outcome that never came up. This is the exact bound for winning every time.
+    certain = ((1 - confidence) / 2) ** (1 / table["units"])
+    low, high = table["ci_low"].clip(0, certain), table["ci_high"].clip(1 - certain, 1)
+    return table.assign(baseline=baseline, ci_low=low, ci_high=high)[PAIRED_COLUMNS]
+
+
+def _tabulate(
+    results: xr.Dataset,
+    metrics: Sequence[str],
+    confidence: float,
+    score: Callable[[xr.DataArray], xr.DataArray],
+    trim: float = 0.0,
+) -> pd.DataFrame:
+    """The trimmed mean of each agent's `score` of each metric."""
+    confidence = _check_confidence(confidence)
     results = results if "agent" in results.dims else results.expand_dims("agent")
     tables = []
     for metric in [metrics] if isinstance(metrics, str) else metrics:
-        values = usable_runs(results, metric).astype(np.float64)
-        if extra := set(values.dims) - {"agent", "env_sample", "seed"}:
-            raise InputError(
-                f"{metric} is not one number per run; select a {' and a '.join(map(str, extra))}"
-            )
-        table = mean_interval(values, confidence).to_dataframe().reset_index()
-        tables.append(table.assign(env=results.attrs.get("env", ""), metric=metric))
-    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)[SUMMARY_COLUMNS]
+        scores = score(_one_per_run(results, metric))
+        # Runs in one environment sample are not independent, so the samples are what is resampled.
+        by_agent = scores.values if scores.sizes["env_sample"] > 1 else scores.values.swapaxes(1, 2)
+        present = ~np.isnan(by_agent)
+        intervals = [bootstrap_interval(values, confidence, trim) for values in by_agent]
+        table = pd.DataFrame(intervals, columns=["mean", "ci_low", "ci_high"])
+        counts = {"runs": present.sum((1, 2)), "units": present.any(2).sum(1)}
+        tables.append(table.assign(agent=scores["agent"].values, metric=metric, **counts))
+    table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+    return table.assign(env=results.attrs.get("env", ""))
+
+
+def _one_per_run(results: xr.Dataset, metric: str) -> xr.DataArray:
+    """A metric with the axes agent, env_sample and seed."""
+    values = usable_runs(results, metric).astype(np.float64)
+    if extra := set(values.dims) - {"agent", *RUN_AXES}:
+        raise InputError(f"{metric} is not one number per run; select a {' and a '.join(map(str, extra))}")
+    missing = [axis for axis in RUN_AXES if axis not in values.dims]
+    return values.expand_dims(missing).transpose("agent", *RUN_AXES)
+
+
+def _minus(values: xr.DataArray, baseline: str) -> xr.DataArray:
+    check_name("baseline", baseline, values["agent"].values.tolist())
+    if values.sizes["agent"] < 2:
+        raise InputError(f"the results hold no other agent to compare with {baseline!r}")
+    return values.drop_sel(agent=baseline) - values.sel(agent=baseline, drop=True)
+
+
+def _check_confidence(confidence: float) -> float:
+    if not 0 < check_number("confidence", confidence) < 1:
+        raise InputError(f"confidence must be between 0 and 1, such as 0.95, not {confidence}")
+    return float(confidence)
