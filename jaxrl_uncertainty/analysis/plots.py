@@ -1,15 +1,12 @@
 """Figures from a results Dataset."""
 
-import itertools
-
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .statistics import mean_interval, usable_runs
+from .style import agent_styles
 
-# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 LABELS = {
     "cumulative_regret": "Cumulative regret",
     "reward_to_go": "Discounted reward-to-go",
@@ -33,10 +30,12 @@ def plot_report(results: xr.Dataset) -> Figure:
 
 
 def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
-    for agent, colour in zip(results["agent"].values, itertools.cycle(COLOURS)):
+    for agent, style in agent_styles(results["agent"].values).items():
         curve = mean_interval(usable_runs(results.sel(agent=agent), metric))
-        axes.plot(curve["step"], curve["mean"], color=colour, label=agent)
-        axes.fill_between(curve["step"], curve["ci_low"], curve["ci_high"], color=colour, alpha=0.25, lw=0)
+        axes.plot(curve["step"], curve["mean"], label=agent, **style)
+        axes.fill_between(
+            curve["step"], curve["ci_low"], curve["ci_high"], color=style["color"], alpha=0.25, lw=0
+        )
     axes.set(xlabel="Step", ylabel=LABELS.get(metric, metric))
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -44,7 +43,8 @@ def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
 def plot_bars(axes: Axes, results: xr.Dataset, metric: str) -> None:
     bars = mean_interval(usable_runs(results, metric))
     positions = range(bars.sizes["agent"])
-    axes.barh(positions, bars["mean"], xerr=bars["ci_high"] - bars["mean"], color=COLOURS, height=0.6)
+    colours = [style["color"] for style in agent_styles(bars["agent"].values).values()]
+    axes.barh(positions, bars["mean"], xerr=bars["ci_high"] - bars["mean"], color=colours, height=0.6)
     axes.set_yticks(positions, bars["agent"].values, parse_math=False)
     axes.set(xlabel=LABELS.get(metric, metric), ylim=(len(positions), -1))
     axes.spines[["top", "right"]].set_visible(False)
