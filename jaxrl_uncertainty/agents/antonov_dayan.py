@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..beliefs import DirichletBelief
-from ..core import Agent, InputError, Problem
+from ..core import Agent, ExplorationRule, InputError, Problem
 from ..core.errors import check_count, check_name, check_number, check_numbers, check_support
-from ..exploration import VPI
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
 from ..planning import meta_prior
 from .belief_agent import BeliefAgent
 from .defaults import agent_spec, choose
+from .parts import make_rule
 
 MAX_ATOMS = 10_000
 PRIOR_FLOOR = 0.05  # of a uniform atom's probability; without it an empty atom makes the prior infinite
@@ -26,6 +26,7 @@ def bcql(
     prior_strength: float = 1.0,
     discount: float | None = None,
     solver: str | DirichletSolver = "increment",
+    exploration: str | ExplorationRule = "vpi",
 ) -> Agent:
     """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI."""
     spec = agent_spec(env, discount)
@@ -38,7 +39,7 @@ def bcql(
     belief = DirichletBelief(
         concentration, bounds, np.asarray(spec.discount), spec.spaces, choose("solver", solver, SOLVERS)
     )
-    return BeliefAgent(belief, VPI())
+    return BeliefAgent(belief, make_rule(exploration, spec))
 
 
 def loop_settings(env: Any, **settings: Any) -> dict[str, Any]:

@@ -6,7 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ..core import Action, Agent, Belief, ExplorationRule, Observation, Spaces, Transition
+from ..core import Action, Agent, Belief, ExplorationRule, InputError, Observation, Spaces, Transition
+
+OFFERS = {
+    "spread": "a spread around each value",
+    "returns": "a distribution of returns",
+    "visits": "a count of visits for its schedule",
+}
 
 
 class ValueDiagnostics(NamedTuple):
@@ -19,6 +25,14 @@ class BeliefAgent(Agent):
     belief: Belief
     exploration: ExplorationRule
 
+    def __check_init__(self) -> None:
+        for missing in sorted(self.exploration.needs() - self.belief.offers()):
+            rule, belief = type(self.exploration).__name__, type(self.belief).__name__
+            raise InputError(
+                f"{rule} needs {OFFERS.get(missing, missing)}, which this {belief} lacks; "
+                "choose another rule, such as epsilon-greedy"
+            )
+
     @property
     def spaces(self) -> Spaces:
         return self.belief.spaces
@@ -27,7 +41,8 @@ class BeliefAgent(Agent):
         return self.belief.init(key)
 
     def act(self, key: PRNGKeyArray, state: Any, observation: Observation) -> Action:
-        return self.exploration.select(key, self.belief.predict(state, observation))
+        rule = self.exploration.at(self.belief, state, observation)
+        return rule.select(key, self.exploration.values(self.belief, state, observation))
 
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
         return self.belief.update(key, state, transition)

@@ -14,6 +14,7 @@ from .interfaces import (
     Transition,
 )
 from .keys import seed_key, subkeys
+from .schedules import LinearDecay, PowerDecay, Schedule
 from .spec import Spaces, Spec
 from .values import ActionValues, Discrete, Gaussian
 
@@ -29,8 +30,11 @@ __all__ = [
     "Feedback",
     "Gaussian",
     "InputError",
+    "LinearDecay",
     "Observation",
+    "PowerDecay",
     "Problem",
+    "Schedule",
     "Spaces",
     "Spec",
     "Transition",

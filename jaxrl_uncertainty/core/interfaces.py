@@ -101,12 +101,33 @@ class Belief(_HasSpaces):
         """Each action's predicted distribution of returns, if this belief holds one."""
         return None
 
+    def visits(self, state: Any, observation: Observation) -> Int[Array, ""] | None:
+        """The count that exploration schedules follow, if kept: past visits here, or else all past steps."""
+        return None
+
+    def offers(self) -> set[str]:
+        """What rules may use: "spread" in `predict`, and whichever of "returns" and "visits" it defines."""
+        optional = ("returns", "visits")
+        return {"spread", *(x for x in optional if getattr(type(self), x) is not getattr(Belief, x))}
+
 
 class ExplorationRule(eqx.Module):
     """How an agent acts on a belief."""
 
     @abc.abstractmethod
     def select(self, key: PRNGKeyArray, values: ActionValues) -> Action: ...
+
+    def needs(self) -> set[str]:
+        """What it requires among a belief's `offers`."""
+        return set()
+
+    def values(self, belief: Belief, state: Any, observation: Observation) -> ActionValues:
+        """What it selects from."""
+        return belief.predict(state, observation)
+
+    def at(self, belief: Belief, state: Any, observation: Observation) -> "ExplorationRule":
+        """The rule that selects at this step, with each schedule replaced by its present value."""
+        return self
 
 
 class Agent(_HasSpaces):

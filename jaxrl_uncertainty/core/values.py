@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..numerics.vpi import gaussian_overshoot, rival_mean
 
@@ -68,3 +68,9 @@ class Discrete(ActionValues):
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
         chosen = jax.random.categorical(key, jnp.log(self.probs).astype(jnp.float32))
         return jnp.take_along_axis(self.points, chosen[..., None], -1)[..., 0]
+
+    def cvar(self, level: Float[ArrayLike, ""]) -> Float[Array, " action"]:
+        """The mean of the lowest `level` of the distribution: its conditional value at risk."""
+        points, probs = jax.lax.sort((self.points, self.probs), num_keys=1)
+        weights = jnp.clip(level - (probs.cumsum(-1) - probs), 0, probs)
+        return (weights * points).sum(-1) / weights.sum(-1)

@@ -1,5 +1,6 @@
 """How agents act on what they believe."""
 
-from .rules import VPI
+from .risk import CVaR
+from .rules import UCB, VPI, Boltzmann, EpsilonGreedy, Greedy, Thompson
 
-__all__ = ["VPI"]
+__all__ = ["UCB", "VPI", "Boltzmann", "CVaR", "EpsilonGreedy", "Greedy", "Thompson"]
