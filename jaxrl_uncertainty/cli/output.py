@@ -10,6 +10,7 @@ from rich.table import Column, Table
 
 from ..analysis.plots import plot_report
 from ..analysis.statistics import summarize
+from ..analysis.tables import write_csv
 
 console = Console(markup=False, highlight=False, emoji=False)
 
@@ -17,7 +18,7 @@ console = Console(markup=False, highlight=False, emoji=False)
 def write_report(results: xr.Dataset, out: Path) -> None:
     summary = summarize(results)
     print_summary(summary)
-    summary.to_csv(out / "summary.csv", index=False)
+    write_csv(summary, out / "summary.csv")
     plot_report(results).savefig(out / "report.png", dpi=150)
     console.print(f"Wrote results to {out}", soft_wrap=True)
 
