@@ -1,6 +1,8 @@
 """Decision problems."""
 
 from .arrays import sparse_mdp, tabular_mdp
+from .binary import binary_actions
+from .grids import grid_world
 from .gymnasium import from_gymnasium
 from .registry import ENVIRONMENTS, make_env
 from .sampling import sample_env
@@ -9,7 +11,9 @@ from .tabular import TabularMDP
 __all__ = [
     "ENVIRONMENTS",
     "TabularMDP",
+    "binary_actions",
     "from_gymnasium",
+    "grid_world",
     "make_env",
     "sample_env",
     "sparse_mdp",

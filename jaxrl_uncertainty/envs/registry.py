@@ -6,10 +6,14 @@ from typing import Any
 from ..core import Problem
 from ..core.errors import check_name, check_parameters
 from .antonov_dayan import ModifiedLoop, bimodal_chain
+from .fox import fox_grid, maximization_bias, noisy_grid
 
 ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
     "modified-loop": ModifiedLoop,
     "bimodal-chain": bimodal_chain,
+    "fox-grid": fox_grid,
+    "noisy-grid": noisy_grid,
+    "maximization-bias": maximization_bias,
 }
 
 
