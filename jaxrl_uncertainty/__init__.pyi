@@ -10,6 +10,16 @@ from .analysis.statistics import probability_of_improvement as probability_of_im
 from .analysis.statistics import summarize as summarize
 from .analysis.style import agent_styles as agent_styles
 from .analysis.style import save_figure as save_figure
+from .backups import Backup as Backup
+from .backups import ConstantTemperature as ConstantTemperature
+from .backups import Evidence as Evidence
+from .backups import LinearTemperature as LinearTemperature
+from .backups import MatchedTemperature as MatchedTemperature
+from .backups import Max as Max
+from .backups import Mellowmax as Mellowmax
+from .backups import Softmax as Softmax
+from .backups import Temperature as Temperature
+from .backups import UnbiasedTemperature as UnbiasedTemperature
 from .beliefs import DirichletBelief as DirichletBelief
 from .core import ActionValues as ActionValues
 from .core import Agent as Agent
@@ -28,7 +38,9 @@ from .core import Spaces as Spaces
 from .core import Spec as Spec
 from .core import Transition as Transition
 from .envs import TabularMDP as TabularMDP
+from .envs import binary_actions as binary_actions
 from .envs import from_gymnasium as from_gymnasium
+from .envs import grid_world as grid_world
 from .envs import make_env as make_env
 from .envs import sample_env as sample_env
 from .envs import sparse_mdp as sparse_mdp

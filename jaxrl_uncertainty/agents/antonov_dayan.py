@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backups import BACKUPS, Backup
 from ..beliefs import DirichletBelief
 from ..core import Agent, ExplorationRule, InputError, Problem
 from ..core.errors import check_count, check_name, check_number, check_numbers, check_support
@@ -27,6 +28,7 @@ def bcql(
     discount: float | None = None,
     solver: str | DirichletSolver = "increment",
     exploration: str | ExplorationRule = "vpi",
+    backup: str | Backup = "max",
 ) -> Agent:
     """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI."""
     spec = agent_spec(env, discount)
@@ -37,7 +39,12 @@ def bcql(
         check_number("prior_strength", prior_strength, low=1) * probs / probs.min(-1, keepdims=True)
     )
     belief = DirichletBelief(
-        concentration, bounds, np.asarray(spec.discount), spec.spaces, choose("solver", solver, SOLVERS)
+        concentration,
+        bounds,
+        np.asarray(spec.discount),
+        spec.spaces,
+        choose("solver", solver, SOLVERS),
+        choose("backup", backup, BACKUPS),
     )
     return BeliefAgent(belief, make_rule(exploration, spec))
 

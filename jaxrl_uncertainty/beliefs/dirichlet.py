@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from ..backups import Backup, Evidence, Max
 from ..core import Belief, Discrete, Gaussian, Observation, Spaces, Transition, subkeys
 from ..numerics.batching import leading_index, read, runs_last, total, write
-from ..numerics.choice import random_argmax, uniform
+from ..numerics.choice import uniform
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver
 from ..numerics.projection import bellman_target
 from ..numerics.special import add_unbiased
@@ -30,6 +31,10 @@ class DirichletBelief(Belief):
     discount: Float[ArrayLike, ""]
     spaces: Spaces = eqx.field(static=True)
     solver: DirichletSolver = IncrementSolver()
+    backup: Backup = Max()
+
+    def __check_init__(self) -> None:
+        self.backup.check(self.spaces, "std")
 
     def init(self, key: PRNGKeyArray) -> DirichletState:
         prior = jnp.asarray(self.prior)
@@ -39,10 +44,12 @@ class DirichletBelief(Belief):
     def update(self, key: PRNGKeyArray, state: DirichletState, transition: Transition) -> DirichletState:
         tie_key, rounding_key = subkeys(key, 2)
         pair, successor = (transition.observation, transition.action), transition.next_observation
-        next_action = random_argmax(tie_key, read(state.q_mean, successor))
+        values = self.predict(state, successor)
+        mixture = self.backup.mixture(tie_key, values.mean, Evidence(values.mean, values.std))
+        next_probs = mixture.pool(lambda action: read(state.concentration, successor, action))
         discount = jnp.where(transition.terminated, 0, self.discount)
-        next_concentration = read(state.concentration, successor, next_action)
-        target = bellman_target(self.support, transition.reward, discount, next_concentration)
+        reward = transition.reward + discount * mixture.shift
+        target = bellman_target(self.support, reward, discount, next_probs)
         old = read(state.concentration, *pair)
         new = _add_with_floor(old, self.solver.increment(old, target), uniform(rounding_key))
         rows = DirichletState(new, *self._moments(new))

@@ -3,6 +3,7 @@
 from .choice import random_argmax
 from .dirichlet import IncrementSolver, MinkaSolver, dirichlet_mixture_update
 from .projection import project_categorical
+from .softmax import mellowmax, unbiased_inverse_temperature
 from .special import inverse_digamma
 from .vpi import gaussian_vpi
 
@@ -12,6 +13,8 @@ __all__ = [
     "dirichlet_mixture_update",
     "gaussian_vpi",
     "inverse_digamma",
+    "mellowmax",
     "project_categorical",
     "random_argmax",
+    "unbiased_inverse_temperature",
 ]

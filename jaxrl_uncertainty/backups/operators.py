@@ -1,0 +1,117 @@
+"""Operators from a successor's action values to its value."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from ..core import InputError, Spaces
+from ..core.errors import check_numbers
+from ..numerics.choice import random_argmax
+from ..numerics.softmax import mellowmax, softmax_weights
+from .temperatures import Evidence, MatchedTemperature, Temperature, UnbiasedTemperature
+
+LACKING = {"std": "uncertainty about its values", "members": "an ensemble", "updates": "a count of updates"}
+
+
+class Mixture(NamedTuple):
+    """The successor's return: that of `actions[i]` with probability `weights[i]`, plus `shift`."""
+
+    actions: Int[Array, " component"]  # one for the max, and every action for a soft operator
+    weights: Float[Array, " component"]
+    shift: Float[ArrayLike, ""] = 0.0  # mellowmax's price for leaving the prior policy
+
+    def pool(self, counts: Callable[[Int[Array, ""]], Float[Array, " atom"]]) -> Float[Array, " atom"]:
+        """Mix the actions' categorical distributions. Neither they nor the result need sum to 1."""
+        if len(self.actions) == 1:
+            return counts(self.actions[0])
+        rows = jax.vmap(counts)(self.actions)
+        return (rows * (self.weights / rows.sum(1))[:, None]).sum(0)
+
+
+class Backup(eqx.Module):
+    """`values` are the estimates to back up, such as one member's. `evidence` sets the temperature."""
+
+    @abc.abstractmethod
+    def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
+        """For a belief that backs up a number."""
+
+    @abc.abstractmethod
+    def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
+        """For a belief that backs up a distribution. Its mean is `value`."""
+
+    def check(self, spaces: Spaces, *offered: str) -> None:
+        """Refuse a belief that this cannot serve, given the optional fields of Evidence that it fills."""
+
+
+class Max(Backup):
+    """Q-learning's hard maximum."""
+
+    def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
+        return values.max()
+
+    def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
+        return Mixture(random_argmax(key, values)[None], jnp.ones(1, values.dtype))
+
+
+class Softmax(Backup):
+    """The expected value under the policy proportional to exp(beta * values) (Fox 2019)."""
+
+    temperature: Temperature = eqx.field(default_factory=UnbiasedTemperature)
+
+    def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
+        # Measured from the max, so that rounding in the weights cannot scale a large common value.
+        return values.max() + (self._weights(values, evidence) * (values - values.max())).sum()
+
+    def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
+        return Mixture(jnp.arange(len(values)), self._weights(values, evidence))
+
+    def check(self, spaces: Spaces, *offered: str) -> None:
+        _check_temperature(self.temperature, offered)
+
+    def _weights(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, " action"]:
+        return jax.nn.softmax(self.temperature.logits(values, evidence))
+
+
+class Mellowmax(Backup):
+    """log(E[exp(beta * values)]) / beta, under a `prior` policy that is uniform by default."""
+
+    temperature: Temperature
+    prior: Float[ArrayLike, "#action"]
+
+    def __init__(self, temperature: Temperature | None = None, prior: Any = 1.0) -> None:
+        self.temperature = MatchedTemperature() if temperature is None else temperature
+        self.prior = weights = check_numbers("the prior policy", prior, low=0)
+        if not isinstance(weights, jax.core.Tracer) and not weights.any():
+            raise InputError("the prior policy must give weight to at least one action")
+
+    def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
+        return mellowmax(values, self.temperature.inverse(evidence, self.prior), self.prior)
+
+    def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
+        beta = self.temperature.inverse(evidence, self.prior)
+        weights = softmax_weights(values, beta, self.prior)
+        shift = (weights * (mellowmax(values, beta, self.prior) - values)).sum()
+        return Mixture(jnp.arange(len(values)), weights, shift)
+
+    def check(self, spaces: Spaces, *offered: str) -> None:
+        _check_temperature(self.temperature, offered)
+        if jnp.shape(self.prior) not in ((), (spaces.num_actions,)):
+            raise InputError(
+                f"the prior policy must hold one weight for each of {spaces.num_actions} actions"
+            )
+
+
+BACKUPS: dict[str, Callable[[], Backup]] = {"max": Max, "softmax": Softmax, "mellowmax": Mellowmax}
+
+
+def _check_temperature(temperature: Any, offered: tuple[str, ...]) -> None:
+    if not isinstance(temperature, Temperature):
+        raise InputError(f"a temperature must be one such as ConstantTemperature(1.0), not {temperature!r}")
+    if temperature.needs not in ("mean", *offered):
+        name, lack = type(temperature).__name__, LACKING[temperature.needs]
+        raise InputError(f"{name} needs {lack}, which this agent lacks; choose another backup or temperature")
