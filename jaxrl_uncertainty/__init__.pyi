@@ -37,14 +37,17 @@ from .core import Schedule as Schedule
 from .core import Spaces as Spaces
 from .core import Spec as Spec
 from .core import Transition as Transition
+from .core import VectorSpaces as VectorSpaces
 from .envs import TabularMDP as TabularMDP
 from .envs import binary_actions as binary_actions
 from .envs import from_gymnasium as from_gymnasium
+from .envs import from_gymnax as from_gymnax
 from .envs import grid_world as grid_world
 from .envs import make_env as make_env
 from .envs import sample_env as sample_env
 from .envs import sparse_mdp as sparse_mdp
 from .envs import tabular_mdp as tabular_mdp
+from .envs import with_features as with_features
 from .exploration import UCB as UCB
 from .exploration import VPI as VPI
 from .exploration import Boltzmann as Boltzmann

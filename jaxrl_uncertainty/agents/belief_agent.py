@@ -6,7 +6,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ..core import Action, Agent, Belief, ExplorationRule, InputError, Observation, Spaces, Transition
+from ..core import (
+    Action,
+    Agent,
+    Belief,
+    ExplorationRule,
+    InputError,
+    Observation,
+    Spaces,
+    Transition,
+    VectorSpaces,
+)
 
 OFFERS = {
     "spread": "a spread around each value",
@@ -47,7 +57,10 @@ class BeliefAgent(Agent):
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
         return self.belief.update(key, state, transition)
 
-    def diagnostics(self, state: Any) -> ValueDiagnostics:
+    def diagnostics(self, state: Any) -> ValueDiagnostics | tuple[()]:
+        if isinstance(self.spaces, VectorSpaces):  # there is no list of observations to describe
+            return ()
+
         def describe(observation: Observation) -> ValueDiagnostics:
             values = self.belief.predict(state, observation)
             return ValueDiagnostics(values.mean, values.std, values.vpi())

@@ -12,6 +12,8 @@ LABELS = {
     "reward_to_go": "Discounted reward-to-go",
     "optimal_episode_share": "Share of optimal episodes",
     "total_reward": "Total reward",
+    "episode_return": "Return per episode",
+    "late_return": "Return per episode, last tenth",
 }
 
 
@@ -19,9 +21,11 @@ def plot_report(results: xr.Dataset) -> Figure:
     """Regret, reward-to-go and optimal episodes, as means with 95% intervals."""
     figure = Figure(figsize=(12, 3.8), layout="constrained")
     regret, to_go, share = figure.subplots(1, 3)
-    plot_curve(regret, results, "cumulative_regret")
+    solved = results["regret"].notnull().any()  # otherwise only returns can tell good from bad
+    plot_curve(regret, results, "cumulative_regret" if solved else "episode_return")
     plot_curve(to_go, results, "reward_to_go")
-    plot_bars(share, results, "optimal_episode_share" if results["episodes"].any() else "total_reward")
+    per_episode = "optimal_episode_share" if solved else "late_return"
+    plot_bars(share, results, per_episode if results["episodes"].any() else "total_reward")
     for text in regret.legend(frameon=False).get_texts():
         text.set_parse_math(False)
     title = f"{results.attrs['env']}: means of {results['regret'][0].size:,} runs, with 95% intervals"

@@ -16,7 +16,8 @@ console = Console(markup=False, highlight=False, emoji=False)
 
 
 def write_report(results: xr.Dataset, out: Path) -> None:
-    summary = summarize(results)
+    solved = results["regret"].notnull().any()
+    summary = summarize(results) if solved else summarize(results, ["total_reward", "late_return"])
     print_summary(summary)
     write_csv(summary, out / "summary.csv")
     plot_report(results).savefig(out / "report.png", dpi=150)

@@ -15,13 +15,14 @@ from .interfaces import (
 )
 from .keys import seed_key, subkeys
 from .schedules import LinearDecay, PowerDecay, Schedule
-from .spec import Spaces, Spec
+from .spec import AnySpaces, Spaces, Spec, VectorSpaces
 from .values import ActionValues, Discrete, Gaussian
 
 __all__ = [
     "Action",
     "ActionValues",
     "Agent",
+    "AnySpaces",
     "Belief",
     "Discrete",
     "Environment",
@@ -38,6 +39,7 @@ __all__ = [
     "Spaces",
     "Spec",
     "Transition",
+    "VectorSpaces",
     "seed_key",
     "subkeys",
 ]

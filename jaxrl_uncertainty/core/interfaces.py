@@ -11,10 +11,10 @@ import equinox as eqx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from .errors import InputError
-from .spec import Spaces, Spec
+from .spec import AnySpaces, Spec
 from .values import ActionValues, Discrete
 
-Observation = Shaped[Array, "..."]  # the state's index, in a tabular environment
+Observation = Shaped[Array, "..."]  # the state's index, in a tabular environment; otherwise floats
 Action = Int[Array, ""]
 
 
@@ -42,9 +42,9 @@ class _HasSpaces(eqx.Module):
     if TYPE_CHECKING:  # type checkers take AbstractVar for a field, though a property may provide it
 
         @property
-        def spaces(self) -> Spaces: ...
+        def spaces(self) -> AnySpaces: ...
     else:
-        spaces: eqx.AbstractVar[Spaces]
+        spaces: eqx.AbstractVar[AnySpaces]
 
 
 class _HasSpec(_HasSpaces):

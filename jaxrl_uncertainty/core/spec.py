@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .errors import InputError
 
@@ -16,11 +16,22 @@ class Spaces(NamedTuple):
     num_actions: int
 
 
+class VectorSpaces(NamedTuple):
+    """The same, where observations are arrays of floats. Only network agents fit these."""
+
+    observation_shape: tuple[int, ...]
+    num_actions: int
+
+
+# Or VectorSpaces. Named outright, it would make all tabular code rule out what `make_agent` refuses.
+AnySpaces = Spaces | Any
+
+
 @dataclasses.dataclass(frozen=True)
 class Spec:
     """Everything that a default prior or support may use. None of it reveals the solution."""
 
-    spaces: Spaces
+    spaces: AnySpaces
     discount: float
     step_rewards: tuple[float, float] | None  # range of mean rewards on steps that do not terminate
     final_rewards: tuple[float, float] | None  # and on steps that do; None where there are no such steps
@@ -31,6 +42,8 @@ class Spec:
 
     def return_range(self) -> tuple[float, float]:
         """A range that holds the discounted return of any policy, but for far tails of the noise."""
+        if self.step_rewards is None and self.final_rewards is None:
+            raise InputError("the environment declares no rewards; give it a reward_range, or give a support")
         steps = math.inf if self.horizon is None else self.horizon - 1
         if self.discount == 1 and steps == math.inf:
             steps = self.time_limit or math.inf

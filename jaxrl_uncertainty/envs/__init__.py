@@ -2,8 +2,10 @@
 
 from .arrays import sparse_mdp, tabular_mdp
 from .binary import binary_actions
+from .features import with_features
 from .grids import grid_world
 from .gymnasium import from_gymnasium
+from .gymnax import from_gymnax
 from .registry import ENVIRONMENTS, make_env
 from .sampling import sample_env
 from .tabular import TabularMDP
@@ -13,9 +15,11 @@ __all__ = [
     "TabularMDP",
     "binary_actions",
     "from_gymnasium",
+    "from_gymnax",
     "grid_world",
     "make_env",
     "sample_env",
     "sparse_mdp",
     "tabular_mdp",
+    "with_features",
 ]

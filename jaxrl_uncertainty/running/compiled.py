@@ -20,7 +20,7 @@ class World(NamedTuple):
     """An environment, with what scoring needs to know of it."""
 
     env: Environment
-    gaps: Float[ArrayLike, "state action"]
+    gaps: Float[ArrayLike, "state action"] | None  # None where no exact solution is known
     discount: Float[ArrayLike, ""]
 
 
@@ -43,6 +43,7 @@ class Tile(eqx.Module):
 class Progress(NamedTuple):
     run: Run
     flawless: Bool[Array, ""]  # every action of the current episode was optimal
+    earned: Float[Array, ""]  # the current episode's rewards so far
 
 
 class Tally(NamedTuple):
@@ -53,6 +54,7 @@ class Tally(NamedTuple):
     discounted_reward: Any  # as seen from the segment's first step
     episodes: Any
     optimal_episodes: Any
+    episode_returns: Any
 
 
 @eqx.filter_jit
@@ -61,7 +63,7 @@ def start_tile(tile: Tile) -> Progress:
         key = seed_key(seed)
         if env_sample is not None:
             key = jax.random.fold_in(key, ~env_sample)  # flipped to stay clear of the run's own subkeys
-        return Progress(start(agent, world.env, key), jnp.array(True))
+        return Progress(start(agent, world.env, key), jnp.array(True), jnp.zeros(()))
 
     return tile.map(start_one, tile.seed, tile.env_sample)
 
@@ -99,7 +101,10 @@ def _step_and_tally(
     agent: Agent, world: World, progress: Progress, tally: Tally, weight: Array
 ) -> tuple[Progress, Tally, Array]:
     run, transition = step(agent, world.env, progress.run)
-    gap = read(world.gaps, transition.observation, transition.action)
+    # The environment's own state, since the agent may see only features of it.
+    gap = jnp.nan if world.gaps is None else read(world.gaps, progress.run.env_state.state, transition.action)
     ended, flawless = transition.terminated | transition.truncated, progress.flawless & (gap == 0)
-    gained = Tally(transition.reward, gap, weight * transition.reward, ended, ended & flawless)
-    return Progress(run, flawless | ended), jax.tree.map(jnp.add, tally, gained), weight * world.discount
+    reward, earned = transition.reward, progress.earned + transition.reward
+    gained = Tally(reward, gap, weight * reward, ended, ended & flawless, jnp.where(ended, earned, 0))
+    progress = Progress(run, flawless | ended, jnp.where(ended, 0, earned))
+    return progress, jax.tree.map(jnp.add, tally, gained), weight * world.discount

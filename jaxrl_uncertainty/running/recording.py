@@ -14,6 +14,7 @@ from .compiled import MAX_SEGMENTS, Progress, Tally, Tile, advance_tile, diagnos
 from .labels import axis_names, named_arrays
 
 MAX_SEGMENT_STEPS = 1000  # summed in float32, then added up in float64
+LATE_SHARE = 0.1  # of a run: the episodes that end in it make up `late_return`
 CHUNK_STEPS = 4096  # between returns to the host, for progress and Ctrl-C
 
 
@@ -46,9 +47,10 @@ class Recording:
     def variables(self, agent: Agent) -> dict[str, Variable]:
         """What `record` returns for this agent, found without running it."""
         curve = Variable(("step",), (self.num_points,), jax.dtypes.canonicalize_dtype(float))
-        totals = ("total_reward", "regret", "optimal_episode_share", "episodes")
+        totals = ("total_reward", "regret", "optimal_episode_share", "episodes", "late_return")
         variables = dict.fromkeys(totals, Variable((), (), np.float64))
-        variables |= dict.fromkeys(("cumulative_reward", "cumulative_regret", "reward_to_go"), curve)
+        curves = ("cumulative_reward", "cumulative_regret", "reward_to_go", "episode_return")
+        variables |= dict.fromkeys(curves, curve)
         variables["finite"] = Variable((), (), np.bool_)
         if self.diagnostics:
             for name, axes, x in self.wanted(diagnostic_shapes(agent)):
@@ -134,13 +136,21 @@ def _metrics(sums: Tally, points: np.ndarray, discount: np.ndarray) -> dict[str,
     for point in reversed(range(len(points) - 1)):
         carried = discount ** (points[point + 1] - points[point]) * reward_to_go[point + 1]
         reward_to_go[point] = sums.discounted_reward[point + 1] + carried
-    episodes = sums.episodes.sum(0)
+    episodes, regret = sums.episodes.sum(0), sums.regret.sum(0)
+    optimal_episodes = np.where(np.isnan(regret), np.nan, sums.optimal_episodes.sum(0))
+    late = points > (1 - LATE_SHARE) * points[-1]
     return {
         "total_reward": sums.reward.sum(0),
-        "regret": sums.regret.sum(0),
-        "optimal_episode_share": sums.optimal_episodes.sum(0) / np.where(episodes > 0, episodes, np.nan),
+        "regret": regret,
+        "optimal_episode_share": _per_episode(optimal_episodes, episodes),
         "episodes": episodes,
+        "late_return": _per_episode(sums.episode_returns[late].sum(0), sums.episodes[late].sum(0)),
+        "episode_return": _per_episode(sums.episode_returns, sums.episodes).T,
         "cumulative_reward": sums.reward.cumsum(0).T,
         "cumulative_regret": sums.regret.cumsum(0).T,
         "reward_to_go": reward_to_go.T,
     }
+
+
+def _per_episode(total: np.ndarray, episodes: np.ndarray) -> np.ndarray:
+    return total / np.where(episodes > 0, episodes, np.nan)

@@ -12,7 +12,8 @@ import numpy as np
 import psutil
 
 from ..core import Agent, Environment, InputError, Problem
-from ..envs import sample_env
+from ..envs import TabularMDP, sample_env
+from ..envs.features import FeatureEnv
 from ..planning import solve
 from .compiled import Tile, World
 from .recording import state_shapes
@@ -78,7 +79,10 @@ class Layout:
 
 
 def make_world(env: Any) -> World:
-    return World(env, solve(env).gaps, env.discount)
+    mdp = env.hidden if isinstance(env, FeatureEnv) else env
+    if isinstance(mdp, TabularMDP):
+        return World(env, solve(mdp).gaps, mdp.discount)
+    return World(env, None, np.asarray(env.spec.discount))
 
 
 def worker_devices(devices: Sequence[Any]) -> list[Any]:

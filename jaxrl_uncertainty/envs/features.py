@@ -1,0 +1,99 @@
+"""A tabular environment seen through a vector of features for each state."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Float, PRNGKeyArray
+
+from ..core import (
+    Action,
+    AnySpaces,
+    Environment,
+    EnvironmentDistribution,
+    Feedback,
+    InputError,
+    Observation,
+    Problem,
+    Spec,
+    VectorSpaces,
+)
+from ..core.errors import check_numbers
+from ..core.interfaces import check_env
+from ..numerics.batching import read
+
+Features = Float[ArrayLike, "state *feature"] | None  # None stands for one-hot vectors
+
+
+class FeatureEnv(Environment):
+    hidden: Environment
+    features: Features
+
+    @property
+    def name(self) -> str:
+        return self.hidden.name
+
+    @property
+    def spaces(self) -> AnySpaces:
+        return _spaces(self.hidden, self.features)
+
+    @property
+    def spec(self) -> Spec:
+        return dataclasses.replace(self.hidden.spec, spaces=self.spaces)
+
+    def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]:
+        state, index = self.hidden.reset(key)
+        return state, self.observe(index)
+
+    def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]:
+        state, feedback = self.hidden.step(key, state, action)
+        return state, feedback._replace(observation=self.observe(feedback.observation))
+
+    def observe(self, index: Observation) -> Observation:
+        if self.features is None:
+            return jax.nn.one_hot(index, self.hidden.spaces.num_states)
+        return read(self.features, index)
+
+
+class FeatureDistribution(EnvironmentDistribution):
+    hidden: EnvironmentDistribution
+    features: Features
+
+    @property
+    def name(self) -> str:
+        return self.hidden.name
+
+    @property
+    def spaces(self) -> AnySpaces:
+        return _spaces(self.hidden, self.features)
+
+    @property
+    def spec(self) -> Spec:
+        return dataclasses.replace(self.hidden.spec, spaces=self.spaces)
+
+    def sample(self, key: PRNGKeyArray) -> FeatureEnv:
+        return FeatureEnv(self.hidden.sample(key), self.features)
+
+
+def with_features(env: Problem, features: Features = None) -> Problem:
+    """A tabular `env` whose agents see `features[state]`, or a one-hot vector. Regret stays exact.
+
+    >>> from jaxrl_uncertainty import make_env
+    >>> with_features(make_env("bimodal-chain"), [[0, 1], [1, 0], [1, 1]]).spaces
+    VectorSpaces(observation_shape=(2,), num_actions=1)
+    """
+    check_env(env)
+    if isinstance(env.spaces, VectorSpaces):
+        raise InputError(f"{env.name} has vector observations already")
+    if features is not None:
+        features = check_numbers("features", features)
+        shape, states = np.shape(features), env.spaces.num_states
+        if len(shape) < 2 or shape[0] != states or 0 in shape:
+            raise InputError(f"features must hold a vector for each of {states} states, not shape {shape}")
+    return FeatureEnv(env, features) if isinstance(env, Environment) else FeatureDistribution(env, features)
+
+
+def _spaces(hidden: Problem, features: Features) -> VectorSpaces:
+    states, actions = hidden.spaces
+    return VectorSpaces((states,) if features is None else np.shape(features)[1:], actions)
