@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from ..numerics.choice import normal
 from ..numerics.vpi import gaussian_overshoot, rival_mean
 
 
@@ -44,7 +45,7 @@ class Gaussian(ActionValues):
         return gaussian_overshoot(self.mean - threshold, self.std)
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
-        return self.mean + self.std * jax.random.normal(key, self.mean.shape, jnp.float32)
+        return self.mean + self.std * normal(key, self.mean.shape)
 
 
 class Discrete(ActionValues):

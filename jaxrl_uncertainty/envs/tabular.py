@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from ..core import Action, Environment, Feedback, InputError, Observation, Spaces, Spec, subkeys
 from ..core.errors import check_count, check_number, check_numbers, check_probabilities
 from ..numerics.batching import read
-from ..numerics.choice import draw_index
+from ..numerics.choice import draw_index, normal
 
 Table = np.ndarray | Array  # float64 on the host, so that `solve` is exact; JAX arrays once traced
 
@@ -122,7 +122,7 @@ class TabularMDP(Environment):
     def step(self, key: PRNGKeyArray, state: Position, action: Action) -> tuple[Position, Feedback]:
         outcome_key, noise_key = subkeys(key, 2)
         index = (state.state, action, draw_index(outcome_key, self.cumulative, state.state, action))
-        noise = jax.random.normal(noise_key, dtype=jnp.float32)
+        noise = normal(noise_key)
         reward = read(self.reward_mean, *index) + read(self.reward_std, *index) * noise
         position = Position(read(self.next_state, *index), state.elapsed + 1)
         terminated = read(self.terminated, *index)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
+Tree = TypeVar("Tree")
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
@@ -24,7 +25,9 @@ def runs_last(kernel: Kernel) -> Kernel:
     @batched.def_vmap
     def append_axis(size: int, is_batched: Any, *args: Any) -> tuple[Any, Any]:
         def to_last(x: Array, has_runs: bool) -> Array:
-            return jnp.moveaxis(x, 0, -1) if has_runs else jnp.broadcast_to(x[..., None], (*x.shape, size))
+            if not has_runs:
+                return jnp.broadcast_to(x[..., None], (*x.shape, size))
+            return materialise(x) if x.ndim == 1 else jnp.moveaxis(x, 0, -1)
 
         result = batched(*jax.tree.map(to_last, args, tuple(is_batched)))
         return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), result), jax.tree.map(lambda _: True, result)
@@ -41,24 +44,34 @@ def leading_index(like: Shaped[Array, "n *runs"]) -> Int[Array, "n *runs"]:
     return jax.lax.broadcasted_iota(jnp.int32, like.shape, 0)
 
 
+def materialise(tree: Tree) -> Tree:
+    """Compute these arrays once. XLA would otherwise repeat the work inside each reader's scalar loop."""
+    return jax.lax.optimization_barrier(tree)
+
+
 def total(x: Float[Array, "n *runs"]) -> Float[Array, "*runs"]:
     """Sum over the first axis, as a product with ones, which XLA vectorises better on a CPU."""
-    return jnp.tensordot(jnp.ones(len(x), x.dtype), x, axes=1, precision="highest")
+    return jnp.tensordot(jnp.ones(len(x), x.dtype), materialise(x), axes=1, precision="highest")
 
 
 def take_leading(x: Shaped[Array, "n *runs"], index: Int[Array, "m *runs"]) -> Shaped[Array, "m *runs"]:
     """`take_along_axis` on the first axis, for indices known to be in range."""
     runs = math.prod(x.shape[1:])
-    return read(x.ravel(), index * runs + jnp.arange(runs, dtype=jnp.int32).reshape(x.shape[1:]))
+    flat_index = index * runs + jnp.arange(runs, dtype=jnp.int32).reshape(x.shape[1:])
+    return x.ravel().at[flat_index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def read(table: Shaped[ArrayLike, "..."], *index: Int[ArrayLike, "..."]) -> Shaped[Array, "..."]:
     """`table[index]` for indices known to be in range, without the cost of checking them."""
-    return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return (
+        jnp.asarray(table).at[materialise(index)].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
 
 
 def write(
     table: Shaped[Array, "..."], *index: Int[ArrayLike, ""], value: Shaped[ArrayLike, "..."]
 ) -> Shaped[Array, "..."]:
     """`table` with `value` at an index known to be in range."""
-    return table.at[index].set(value, mode="promise_in_bounds", wrap_negative_indices=False)
+    return table.at[materialise(index)].set(
+        materialise(value), mode="promise_in_bounds", wrap_negative_indices=False
+    )

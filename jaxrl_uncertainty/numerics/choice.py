@@ -2,14 +2,20 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jax.scipy.special import ndtri
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, UInt32
 
-from .batching import leading_index, read, runs_last
+from .batching import leading_index, materialise, read, runs_last
 
 
 def uniform(key: PRNGKeyArray) -> Float[Array, ""]:
     """A draw from [0, 1), in float32 so that a seed draws the same in either precision."""
     return jax.random.uniform(key, dtype=jnp.float32)
+
+
+def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*shape"]:
+    """Standard normal draws in float32. `jax.random.normal` calls a logarithm that a CPU does not vectorise."""
+    return ndtri(materialise(jax.random.uniform(key, shape, jnp.float32)) + 2.0**-24)
 
 
 def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
@@ -24,12 +30,13 @@ def _argmax_by_priority(
     # Each action's priority is a hash of the draw, with the action's index in its low bits.
     action = leading_index(scores).astype(jnp.uint32)
     index_mask = jnp.uint32(2 ** (len(scores) - 1).bit_length() - 1)
-    priority = _scramble(bits + action * jnp.uint32(0x9E3779B9)) & ~index_mask | action
+    priority = scramble(bits, action) & ~index_mask | action
     return (jnp.where(scores == scores.max(0), priority, 0).max(0) & index_mask).astype(jnp.int32)
 
 
-def _scramble(x: Array) -> Array:
-    """MurmurHash3's finaliser."""
+def scramble(bits: UInt32[Array, "*shape"], index: UInt32[ArrayLike, "*shape"]) -> UInt32[Array, "*shape"]:
+    """Unrelated bits for each index, as in SplitMix: a golden-ratio stride, then MurmurHash3's finaliser."""
+    x = bits + (jnp.uint32(index) + 1) * jnp.uint32(0x9E3779B9)
     x = (x ^ (x >> 16)) * jnp.uint32(0x85EBCA6B)
     x = (x ^ (x >> 13)) * jnp.uint32(0xC2B2AE35)
     return x ^ (x >> 16)

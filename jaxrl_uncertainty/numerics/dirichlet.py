@@ -15,7 +15,6 @@ from .projection import Target, bellman_target, expect_over_counts
 from .special import digamma_above_chord, exp_digamma_remainder, inverse_digamma, remainder_change
 
 MIN_CONCENTRATION = 0.5  # where the fits in special.py end
-SECANT_STEPS = 2
 
 
 class DirichletSolver(eqx.Module):
@@ -151,7 +150,7 @@ def _solve_increment(concentration: Float[Array, "atom *runs"], target: Target) 
     previous = loss / slope
     previous_miss = solve_given(previous)[1]
     rho = previous - previous_miss / (slope - 0.7 * remainders)
-    for _ in range(SECANT_STEPS):
+    for _ in range(2 if len(mean) < 6 else 1):  # rho is at most about 1 / atoms
         miss = solve_given(rho)[1]
         secant = (miss - previous_miss) / (rho - previous)
         # Once rho has converged the secant is rounding noise, so keep it near the known slope.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ..core import Agent, Environment, seed_key
@@ -13,7 +14,8 @@ from ..numerics.batching import read
 from .rollout import Run, start, step
 
 MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
-COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # XLA stops at 256 bits unless asked
+# Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing.
+CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cse_barrier_expander"}
 
 
 class World(NamedTuple):
@@ -62,21 +64,26 @@ def start_tile(tile: Tile) -> Progress:
     def start_one(agent: Agent, world: World, seed: Array, env_sample: Array | None) -> Progress:
         key = seed_key(seed)
         if env_sample is not None:
-            key = jax.random.fold_in(key, ~env_sample)  # flipped to stay clear of the run's own subkeys
+            key = jax.random.fold_in(key, env_sample)
         return Progress(start(agent, world.env, key), jnp.array(True), jnp.zeros(()))
 
     return tile.map(start_one, tile.seed, tile.env_sample)
 
 
-@eqx.filter_jit(donate="all-except-first", compiler_options=COMPILER_OPTIONS)  # type: ignore[call-overload]
-def advance_tile(
-    tile: Tile, progress: Progress, segments: Int[ArrayLike, ""], length: Int[ArrayLike, ""]
-) -> tuple[Progress, Tally]:
+def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> tuple[Progress, Tally]:
     """Take `segments` times `length` steps. The tallies have shape [MAX_SEGMENTS, run].
 
-    A `length` given as an array serves every length with one compilation. An int fixes the inner
-    loop's trip count, which an accelerator needs to run it without asking the host.
+    On a CPU one compilation serves every length. An accelerator needs the inner loop's trip count
+    fixed, to run it without asking the host.
     """
+    if next(iter(progress.flawless.devices())).platform == "cpu":
+        return advance_on_cpu(tile, progress, np.array(segments, np.int32), np.array(length, np.int32))
+    return advance_on_accelerator(tile, progress, np.array(segments, np.int32), length)
+
+
+def _advance(
+    tile: Tile, progress: Progress, segments: Int[ArrayLike, ""], length: Int[ArrayLike, ""]
+) -> tuple[Progress, Tally]:
     zeros = jnp.zeros(jnp.shape(tile.seed))
     empty = Tally(*[zeros] * len(Tally._fields))
 
@@ -90,6 +97,10 @@ def advance_tile(
 
     tallies = jax.tree.map(lambda x: jnp.broadcast_to(x, (MAX_SEGMENTS, *x.shape)), empty)
     return jax.lax.fori_loop(0, segments, take_segment, (progress, tallies))
+
+
+advance_on_accelerator = eqx.filter_jit(_advance, donate="all-except-first")
+advance_on_cpu = eqx.filter_jit(_advance, donate="all-except-first", compiler_options=CPU_OPTIONS)  # type: ignore[call-overload]
 
 
 @eqx.filter_jit

@@ -106,7 +106,7 @@ def record(
 
     take_snapshot()
     for targets, length in recording.chunks():
-        progress, tallies = advance(tile, progress, len(targets), length)
+        progress, tallies = advance_tile(tile, progress, len(targets), length)
         gained = np.array(jax.device_get(tallies), np.float64)[:, : len(targets)]
         since_point = time + length * np.arange(len(targets)) - points[np.subtract(targets, 1)]
         Tally(*gained).discounted_reward[:] *= discount ** since_point[:, None]
@@ -122,13 +122,6 @@ def record(
     results["finite"] = np.all([np.isfinite(x).reshape(len(x), -1).all(1) for x in watched], axis=0)
     results |= {name: np.stack(rows, axis=1) for name, rows in snapshots.items()}
     return results | state if recording.final_state else results
-
-
-def advance(tile: Tile, progress: Progress, segments: int, length: int) -> tuple[Progress, Tally]:
-    on_cpu = next(iter(progress.flawless.devices())).platform == "cpu"
-    return advance_tile(
-        tile, progress, np.array(segments, np.int32), np.array(length, np.int32) if on_cpu else length
-    )
 
 
 def _metrics(sums: Tally, points: np.ndarray, discount: np.ndarray) -> dict[str, np.ndarray]:

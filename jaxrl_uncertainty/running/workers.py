@@ -10,8 +10,8 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from .compiled import start_tile
-from .recording import Recording, advance, record
+from .compiled import advance_tile, start_tile
+from .recording import Recording, record
 from .tiling import Layout, Task
 
 
@@ -41,7 +41,7 @@ def run_tasks(
 
         with compiling[id(task.group), device]:  # the first to arrive compiles for the others
             tile = _to_device(layout.tile(task, shared_worlds[device]), device)
-            progress, _ = advance(tile, start_tile(tile), 0, first_length)
+            progress, _ = advance_tile(tile, start_tile(tile), 0, first_length)
         results = record(tile, progress, recording, count_steps)
         on_results(task, {name: values[: len(task.runs)] for name, values in results.items()})
 
