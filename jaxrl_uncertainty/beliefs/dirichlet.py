@@ -77,7 +77,8 @@ class DirichletBelief(Belief):
 def _add_with_floor(
     old: Float[Array, "atom *runs"], increment: Array, draw: Array
 ) -> Float[Array, "atom *runs"]:
-    return jnp.maximum(add_unbiased(old, increment, draw), 1)
+    # Small counts round to nearest, so that actions with the same history tie exactly.
+    return jnp.maximum(add_unbiased(old, increment, jnp.where(old > 4096, draw, 0.5)), 1)
 
 
 @runs_last

@@ -14,13 +14,15 @@ def uniform(key: PRNGKeyArray) -> Float[Array, ""]:
 
 
 def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*shape"]:
-    """Standard normal draws in float32. `jax.random.normal` calls a logarithm that a CPU does not vectorise."""
+    """Standard normal draws in float32, without the scalar logarithm of `jax.random.normal` on a CPU."""
     return ndtri(materialise(jax.random.uniform(key, shape, jnp.float32)) + 2.0**-24)
 
 
 def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
     """The index of the highest score, with ties broken uniformly at random."""
-    return _argmax_by_priority(scores, jax.random.bits(key, dtype=jnp.uint32))
+    return _argmax_by_priority(
+        jnp.asarray(scores, jnp.result_type(scores, float)), jax.random.bits(key, dtype=jnp.uint32)
+    )
 
 
 @runs_last
@@ -31,7 +33,16 @@ def _argmax_by_priority(
     action = leading_index(scores).astype(jnp.uint32)
     index_mask = jnp.uint32(2 ** (len(scores) - 1).bit_length() - 1)
     priority = scramble(bits, action) & ~index_mask | action
-    return (jnp.where(scores == scores.max(0), priority, 0).max(0) & index_mask).astype(jnp.int32)
+
+    def better(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+        a_wins = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] > b[1]))
+        return jnp.where(a_wins, a[0], b[0]), jnp.where(a_wins, a[1], b[1])
+
+    # One pass, since XLA may round a score differently each time that it is read.
+    _, winner = jax.lax.reduce(
+        (scores, priority), (jnp.array(-jnp.inf, scores.dtype), jnp.uint32(0)), better, [0]
+    )
+    return (winner & index_mask).astype(jnp.int32)
 
 
 def scramble(bits: UInt32[Array, "*shape"], index: UInt32[ArrayLike, "*shape"]) -> UInt32[Array, "*shape"]:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import leading_index, runs_last
+from .batching import runs_last
 
 
 @runs_last
@@ -15,10 +15,13 @@ def rival_mean(mean: Float[Array, "action *runs"]) -> Float[Array, "action *runs
 
     An only action has no rival, and gets minus infinity.
     """
-    best = mean.max(0)
-    action = leading_index(mean)
-    is_first_best = action == jnp.where(mean == best, action, len(mean)).min(0)
-    return jnp.where(is_first_best, jnp.where(is_first_best, -jnp.inf, mean).max(0), best)
+
+    def top_two(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+        return jnp.maximum(a[0], b[0]), jnp.maximum(jnp.minimum(a[0], b[0]), jnp.maximum(a[1], b[1]))
+
+    nothing = jnp.array(-jnp.inf, mean.dtype)
+    best, second = jax.lax.reduce((mean, jnp.full_like(mean, nothing)), (nothing, nothing), top_two, [0])
+    return jnp.where(mean > (best + second) / 2, second, best)
 
 
 def gaussian_overshoot(gap: Float[Array, "*shape"], std: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

@@ -47,7 +47,8 @@ def step(agent: Agent, env: Environment, run: Run) -> tuple[Run, Transition]:
 def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) -> tuple[Any, Transition]:
     """The agent's final state and every transition of the run that `sweep` gives to `seed`.
 
-    It is one `lax.scan`, and works under `jit` and `vmap`.
+    It is one `lax.scan`, and works under `jit` and `vmap`. Its random draws are the sweep's, but it rounds
+    differently, so in float32 the two can part where two actions' scores agree to seven digits.
 
     >>> from jaxrl_uncertainty import make_agent, make_env
     >>> env = make_env("bimodal-chain")

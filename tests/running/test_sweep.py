@@ -70,10 +70,12 @@ def test_a_seed_gives_the_same_run_in_any_company(env, agent):
     xr.testing.assert_identical(run(1000, devices=2), crowd)
     for seeds in ([3], [999], list(range(900, 0, -23))):
         xr.testing.assert_allclose(run(seeds, devices=1), crowd.sel(seed=seeds), rtol=1e-4, atol=1e-4)
-    _, steps = ju.rollout(agent, env, 3, 200)
-    assert steps.reward.sum() == pytest.approx(
-        crowd["cumulative_reward"].sel(seed=3, step=200).item(), rel=1e-5
-    )
+
+
+def test_rollout_makes_the_run_that_sweep_does(env, agent, x64):
+    state, _ = ju.rollout(agent, env, 3, 1000)
+    swept = ju.sweep(agent, env, [3], 1000, final_state=True)
+    np.testing.assert_allclose(state.concentration, swept["final_concentration"][0, 0], rtol=1e-8)
 
 
 def test_numbers_compile_nothing(env, agent, compilations):
