@@ -58,7 +58,10 @@ from .exploration import Thompson as Thompson
 from .planning import meta_prior as meta_prior
 from .planning import return_distributions as return_distributions
 from .planning import solve as solve
+from .running import load_results as load_results
 from .running import replay as replay
 from .running import rollout as rollout
 from .running import setup as setup
 from .running import sweep as sweep
+
+__version__: str

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from .listing import list_names
+from .report import report
 from .run import run
 
 app = typer.Typer(
@@ -15,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("run")(run)
+app.command("report")(report)
 app.command("list")(list_names)
 
 

@@ -24,4 +24,12 @@ EnvParams = Annotated[
 ]
 Seeds = Annotated[int, Option(help="Runs for each agent, each in its own sample of the environment.")]
 Steps = Annotated[int, Option(help="Steps in each run.")]
-Out = Annotated[Path, Option(help="The folder to write to.")]
+Out = Annotated[
+    Path | None,
+    Option(help="The folder to write to. By default, each experiment gets its own under results/."),
+]
+Coordinator = Annotated[
+    str | None, Option(metavar="ADDRESS:PORT", help="Where host 0 listens, to share a sweep among --hosts.")
+]
+Hosts = Annotated[int | None, Option(help="How many hosts run this command.")]
+Host = Annotated[int | None, Option(help="Which of the hosts this is, from 0.")]

@@ -1,6 +1,7 @@
 """What commands print and write."""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,25 +10,49 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..analysis.plots import plot_report
-from ..analysis.statistics import summarize
+from ..analysis.statistics import DEFAULT_METRICS
 from ..analysis.tables import write_csv
+from ..core.files import replacing
+from ..running.folders import Destination
 
 console = Console(markup=False, highlight=False, emoji=False)
+HEADINGS = {"summary": "mean", "iqm": "IQM", "differences": "difference", "improvement": "P(better)"}
 
 
-def write_report(results: xr.Dataset, out: Path) -> None:
-    solved = results["regret"].notnull().any()
-    summary = summarize(results) if solved else summarize(results, ["total_reward", "late_return"])
-    print_summary(summary)
-    write_csv(summary, out / "summary.csv")
-    plot_report(results).savefig(out / "report.png", dpi=150)
-    console.print(f"Wrote results to {out}", soft_wrap=True)
+def destination(out: Path | None, command: str, files: Sequence[str]) -> Destination:
+    """The folder given with --out, or else one such as results/run-3, which is never refused."""
+    return Destination(out or Path("results", command), files, numbered=out is None)
 
 
-def print_summary(summary: pd.DataFrame) -> None:
-    numbers = (Column(header, justify="right", no_wrap=True) for header in ("mean", "95% interval", "runs"))
+def main_metrics(results: xr.Dataset) -> Sequence[str]:
+    return DEFAULT_METRICS if results["regret"].notnull().any() else ["total_reward", "late_return"]
+
+
+def report_files(tables: Iterable[str], figures: int = 1) -> list[str]:
+    return [*(f"{name}.csv" for name in tables), *numbered_names("report.png", figures)]
+
+
+def numbered_names(first: str, count: int) -> list[str]:
+    return [first, *(first.replace(".", f"-{number}.") for number in range(2, count + 1))]
+
+
+def write_report(tables: Mapping[str, pd.DataFrame], datasets: Sequence[xr.Dataset], folder: Path) -> None:
+    for name, table in tables.items():
+        for _, rows in table.groupby("env", sort=False):
+            print_summary(rows, HEADINGS[name])
+        write_csv(table, folder / f"{name}.csv")
+    for name, results in zip(numbered_names("report.png", len(datasets)), datasets, strict=True):
+        with replacing(folder / name) as file:
+            plot_report(results).savefig(file, format="png", dpi=150)
+    console.print(f"Wrote results to {folder}", soft_wrap=True)
+
+
+def print_summary(summary: pd.DataFrame, heading: str = "mean") -> None:
+    numbers = (Column(header, justify="right", no_wrap=True) for header in (heading, "95% interval", "runs"))
     table = Table(Column("agent", overflow="fold"), Column("metric", no_wrap=True), *numbers)
     table.title = ", ".join(summary["env"].unique())
+    if "baseline" in summary:
+        table.title += f", against {summary['baseline'].iloc[0]}"
     for row in summary[summary["runs"] > 0].itertuples():
         # Show two digits of the interval's width, and the mean to the same place.
         width = row.ci_high - row.ci_low

@@ -16,16 +16,28 @@ def run(
     steps: options.Steps = 4000,
     params: options.Params = None,
     env_params: options.EnvParams = None,
-    out: options.Out = Path("results"),
+    out: options.Out = None,
+    coordinator: options.Coordinator = None,
+    hosts: options.Hosts = None,
+    host: options.Host = None,
 ) -> None:
-    """Run agents over many seeds; print a table, and write results.nc, summary.csv and report.png."""
+    """Run agents over many seeds; print a table, and write results.nc, summary.csv and report.png.
+
+    It saves as it goes. If it stops, the same command resumes it.
+    """
+    from ..running.hosts import join
     from .building import build_agents, build_env
-    from .output import write_report
+    from .output import destination, main_metrics, report_files, write_report
 
     ju.setup()
+    if coordinator is not None and hosts is not None and host is not None:
+        join(coordinator, hosts, host)
+    elif (coordinator, hosts, host) != (None, None, None):
+        raise ju.InputError("give --coordinator, --hosts and --host together")
     problem = build_env(env, env_params or [])
     labelled = build_agents(agents or DEFAULT_AGENTS, params or [], problem)
-    out.mkdir(parents=True, exist_ok=True)
-    results = ju.sweep(labelled, problem, seeds, steps, progress=True)
-    results.to_netcdf(out / "results.nc", engine="h5netcdf")
-    write_report(results, out)
+    target = destination(out, "run", report_files(["summary"]))
+    results = ju.sweep(labelled, problem, seeds, steps, progress=True, out=target)
+    if not host:
+        summary = ju.summarize(results, main_metrics(results))
+        write_report({"summary": summary}, [results], Path(results.encoding["source"]).parent)

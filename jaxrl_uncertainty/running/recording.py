@@ -16,6 +16,7 @@ from .labels import axis_names, named_arrays
 MAX_SEGMENT_STEPS = 1000  # summed in float32, then added up in float64
 LATE_SHARE = 0.1  # of a run: the episodes that end in it make up `late_return`
 CHUNK_STEPS = 4096  # between returns to the host, for progress and Ctrl-C
+SUMS = "tally sums"  # no diagnostic has such a name
 
 
 class Variable(NamedTuple):
@@ -24,6 +25,14 @@ class Variable(NamedTuple):
     axes: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: Any
+
+
+class Checkpoint(NamedTuple):
+    """A tile part way through its runs. Every array has a first axis of runs."""
+
+    time: int
+    progress: Progress
+    kept: dict[str, np.ndarray]  # what has been recorded so far
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,12 +75,13 @@ class Recording:
         names = self.diagnostics
         return (row for row in named_arrays(diagnostics) if isinstance(names, bool) or row[0] in names)
 
-    def chunks(self) -> Iterator[tuple[list[int], int]]:
+    def chunks(self, start: int = 0) -> Iterator[tuple[list[int], int]]:
         """Runs of equally long segments: the point that each segment leads up to, and their length."""
         segments = (
             (point, min(MAX_SEGMENT_STEPS, end - first))
             for point, (begin, end) in enumerate(itertools.pairwise(self.points.tolist()), 1)
             for first in range(begin, end, MAX_SEGMENT_STEPS)
+            if first >= start
         )
         # Diagnostics are read between calls, so a call must then stop at each point.
         for _, alike in itertools.groupby(segments, lambda s: s if self.diagnostics else s[1]):
@@ -89,23 +99,23 @@ def diagnostic_shapes(agent: Agent) -> Any:
 
 
 def record(
-    tile: Tile, progress: Progress, recording: Recording, on_steps: Callable[[int], None]
+    tile: Tile, start: Checkpoint, recording: Recording, on_chunk: Callable[[int, Checkpoint], None]
 ) -> dict[str, np.ndarray]:
-    """Run a tile to the end. Each result has a first axis of runs."""
+    """Run a tile to the end, telling `on_chunk` each count of steps. Each result has a first axis of runs."""
     points, discount = recording.points, np.asarray(tile.world.discount, np.float64)
-    sums = np.zeros(
-        (len(Tally._fields), len(points), len(np.asarray(tile.seed)))
-    )  # over the steps up to a point
-    snapshots: dict[str, list[np.ndarray]] = {}
-    time = 0
+    time, progress, snapshots = start
+    blank = np.zeros((len(np.asarray(tile.seed)), len(Tally._fields), len(points)))
+    sums = np.moveaxis(snapshots.pop(SUMS, blank), 0, -1).copy()  # over the steps up to each point
 
     def take_snapshot() -> None:
         if recording.diagnostics and (time % recording.record_every == 0 or time == recording.steps):
             for name, _, values in recording.wanted(diagnose_tile(tile, progress)):
-                snapshots.setdefault(name, []).append(np.asarray(values))
+                if name not in snapshots:
+                    snapshots[name] = np.zeros((len(values), len(points), *values.shape[1:]), values.dtype)
+                snapshots[name][:, np.searchsorted(points, time)] = values
 
     take_snapshot()
-    for targets, length in recording.chunks():
+    for targets, length in recording.chunks(time):
         progress, tallies = advance_tile(tile, progress, len(targets), length)
         gained = np.array(jax.device_get(tallies), np.float64)[:, : len(targets)]
         since_point = time + length * np.arange(len(targets)) - points[np.subtract(targets, 1)]
@@ -114,13 +124,15 @@ def record(
             sums[:, point] += gained[:, segment]
         time += length * len(targets)
         take_snapshot()
-        on_steps(length * len(targets))
+        on_chunk(
+            length * len(targets), Checkpoint(time, progress, snapshots | {SUMS: np.moveaxis(sums, -1, 0)})
+        )
 
     results = _metrics(Tally(*sums), points, discount)
     state = {name: np.asarray(x) for name, _, x in named_arrays(progress.run.agent_state, "final")}
     watched = [results["total_reward"], *state.values()]
     results["finite"] = np.all([np.isfinite(x).reshape(len(x), -1).all(1) for x in watched], axis=0)
-    results |= {name: np.stack(rows, axis=1) for name, rows in snapshots.items()}
+    results |= snapshots
     return results | state if recording.final_state else results
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..core import InputError
 from .recording import Recording, Variable
-from .tiling import Layout, Task
+from .tiling import Layout
 
 
 def merge_variables(per_group: Sequence[Mapping[str, Variable]]) -> dict[str, Variable]:
@@ -39,20 +39,15 @@ class Results:
 
     def __init__(self, labels: Sequence[str], layout: Layout, variables: Mapping[str, Variable]) -> None:
         self.labels, self.layout, self.variables = labels, layout, variables
+        self.num_runs = len(labels) * layout.runs_per_agent
         self.arrays = {
-            name: np.full(
-                (len(labels), layout.runs_per_agent, *shape),
-                np.nan if np.dtype(dtype).kind == "f" else 0,
-                dtype,
-            )
+            name: np.full((self.num_runs, *shape), np.nan if np.dtype(dtype).kind == "f" else 0, dtype)
             for name, (_, shape, dtype) in variables.items()
         }
 
-    def add(self, task: Task, results: Mapping[str, np.ndarray]) -> None:
-        member, run = np.divmod(np.arange(task.runs.start, task.runs.stop), self.layout.runs_per_agent)
-        agent = np.array(task.group.positions)[member]
+    def add(self, runs: np.ndarray, results: Mapping[str, np.ndarray]) -> None:
         for name, values in results.items():
-            region: tuple = (agent, run, *map(slice, values.shape[1:]))
+            region: tuple = (runs, *map(slice, values.shape[1:]))
             self.arrays[name][region] = values
 
     def dataset(self, recording: Recording) -> xr.Dataset:
@@ -71,4 +66,4 @@ class Results:
             name: ((*coords, *axes), self.arrays[name].reshape(*run_shape, *shape))
             for name, (axes, shape, _) in self.variables.items()
         }
-        return xr.Dataset(data, coords | {"step": recording.points}, attrs={"env": self.layout.env.name})
+        return xr.Dataset(data, coords | {"step": recording.points})

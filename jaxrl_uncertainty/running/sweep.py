@@ -2,22 +2,23 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import xarray as xr
-from rich.console import Console
-from rich.progress import Progress
 
 from ..core import Agent, Environment, InputError, Problem
 from ..core.errors import check_count, check_name
+from .configuration import describe_sweep
+from .folders import Destination
+from .jobs import Job
 from .labels import named_arrays
 from .recording import Recording, diagnostic_shapes
 from .results import Results, bytes_per_run, merge_variables
 from .rollout import MAX_SEED, MAX_STEPS, check_fit
 from .tiling import Layout, check_memory, group_agents, worker_devices
-from .workers import run_tasks
 
 DEFAULT_POINTS = 100
 
@@ -32,10 +33,13 @@ def sweep(
     record_every: int | None = None,
     diagnostics: bool | Collection[str] = False,
     final_state: bool = False,
+    out: str | Path | Destination | None = None,
     progress: bool = False,
     devices: Sequence[Any] | None = None,
 ) -> xr.Dataset:
     """Run every agent on every seed, on all the cores or accelerators present.
+
+    After `jax.distributed.initialize`, each host runs a share, and all of them return the whole.
 
     Args:
         agents: Labelled agents, for example from `make_grid`.
@@ -46,6 +50,7 @@ def sweep(
         record_every: Steps between the points of each curve. By default there are about 100 points.
         diagnostics: Also record the agents' diagnostics at each point: all of them, or those named.
         final_state: Also keep each array of the agents' final states, as `final_<name>`.
+        out: A folder to save to as the sweep goes, and to resume from. It ends up holding results.nc.
         progress: Show a progress bar.
         devices: The JAX devices to use. By default, all local ones.
 
@@ -83,12 +88,8 @@ def sweep(
         env, _ids("seeds", seeds), None if env_samples is None else _ids("env_samples", env_samples)
     )
     results = Results(list(labelled), layout, variables)
-    with Progress(console=Console(stderr=True), disable=not progress) as bar:
-        job = bar.add_task(f"{runs:,} runs x {steps:,} steps", total=runs * steps)
-        run_tasks(
-            layout.tasks(groups), layout, recording, workers, lambda n: bar.advance(job, n), results.add
-        )
-    dataset = results.dataset(recording)
+    configuration = describe_sweep(labelled, layout, recording)
+    dataset = Job(configuration, groups, recording, results, workers, progress).run(out)
     if failed := int((~dataset["finite"]).sum()):
         warnings.warn(
             f'{failed:,} of {runs:,} runs became NaN or infinite; see results["finite"]', stacklevel=2

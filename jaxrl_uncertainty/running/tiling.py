@@ -1,9 +1,11 @@
 """Cut agents x environment samples x seeds into tiles that share a compiled program."""
 
 import dataclasses
+import itertools
 import math
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -35,10 +37,16 @@ class Group(NamedTuple):
 
 
 class Task(NamedTuple):
-    """One tile's worth of a group's runs, numbered in the order agent, environment sample, seed."""
+    """One tile's worth of a group's runs."""
 
     group: Group
-    runs: range
+    runs: np.ndarray  # rising, numbered through the whole sweep in the order agent, environment sample, seed
+    checkpoint: Path | None  # where they were saved part way
+
+    @property
+    def padded_runs(self) -> np.ndarray:
+        """With the last one repeated to fill the tile."""
+        return np.pad(self.runs, (0, self.group.tile_runs - len(self.runs)), "edge")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,24 +61,24 @@ class Layout:
     def runs_per_agent(self) -> int:
         return len(self.seeds) * (1 if self.env_samples is None else len(self.env_samples))
 
-    def tasks(self, groups: Sequence[Group]) -> list[Task]:
+    def tasks(self, groups: Sequence[Group], runs: np.ndarray, checkpoint: Path | None) -> list[Task]:
         """Groups take turns, so that different programs compile at the same time."""
-        tasks = []
+        per_group = []
         for group in groups:
-            runs = range(len(group.positions) * self.runs_per_agent)
-            tasks += [
-                Task(group, runs[first : first + group.tile_runs]) for first in runs[:: group.tile_runs]
-            ]
-        return sorted(tasks, key=lambda task: task.runs.start // task.group.tile_runs)
+            own = runs[np.isin(runs // self.runs_per_agent, group.positions)]
+            # A machine with more cores may have left checkpoints of fewer runs than a tile here.
+            size = min(group.tile_runs, max(VECTOR_LANES, 2 ** (len(own) - 1).bit_length()))
+            tiles = (own[first : first + size] for first in range(0, len(own), size))
+            per_group.append([Task(group._replace(tile_runs=size), tile, checkpoint) for tile in tiles])
+        return [task for turn in itertools.zip_longest(*per_group) for task in turn if task]
 
     def shared_world(self) -> World | None:
         """The world of every run, unless each draws its own."""
         return make_world(self.env) if isinstance(self.env, Environment) else None
 
     def tile(self, task: Task, shared_world: World | None) -> Tile:
-        """The task's runs, with the last one repeated to fill the tile."""
-        runs = np.minimum(task.runs.start + np.arange(task.group.tile_runs), task.runs[-1])
-        member, run = np.divmod(runs, self.runs_per_agent)
+        position, run = np.divmod(task.padded_runs, self.runs_per_agent)
+        member = np.searchsorted(task.group.positions, position)
         seed = self.seeds[run % len(self.seeds)]
         env_sample = None if self.env_samples is None else self.env_samples[run // len(self.seeds)]
         agent = eqx.combine(jax.tree.map(lambda x: x[member], task.group.arrays), task.group.static)
@@ -108,7 +116,7 @@ def group_agents(
     for (structure, leaves, _), members in alike.items():
         positions, numbers = zip(*members, strict=True)
         run_bytes = _bytes(state_shapes(agents[positions[0]])) + _bytes(numbers[0]) + env_bytes
-        per_worker = math.ceil(len(members) * runs_per_agent / len(workers))
+        per_worker = math.ceil(len(members) * runs_per_agent / len(workers) / jax.process_count())
         fewest = VECTOR_LANES if agents[positions[0]].small_steps else 1
         tile_runs = _tile_runs(max(per_worker, fewest), max(run_bytes, 1), workers)
         stacked = jax.tree.map(lambda *values: np.stack(values), *numbers)

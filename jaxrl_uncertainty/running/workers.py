@@ -2,48 +2,69 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any
 
 import equinox as eqx
 import jax
-import numpy as np
 
 from .compiled import advance_tile, start_tile
-from .recording import Recording, record
-from .tiling import Layout, Task
+from .parts import Parts
+from .recording import Checkpoint, Recording, record
+from .results import Results
+from .tiling import Task
+
+CHECKPOINT_SECONDS = 30  # the most work that a kill can cost, beyond the chunk in hand
 
 
 def run_tasks(
     tasks: Sequence[Task],
-    layout: Layout,
+    results: Results,
     recording: Recording,
     workers: Sequence[Any],
+    parts: Parts | None,
     on_steps: Callable[[int], None],
-    on_results: Callable[[Task, dict[str, np.ndarray]], None],
 ) -> None:
-    """Call `on_results` from a worker as each task finishes. An error or Ctrl-C stops them all."""
+    """Add each task's runs to `results`, and save them in `parts`. An error or Ctrl-C stops them all."""
+    layout = results.layout
     free_devices: queue.SimpleQueue = queue.SimpleQueue()
     for device in workers:
         free_devices.put(device)
-    compiling = {(id(task.group), device): threading.Lock() for task in tasks for device in workers}
+    compiling = {(task.group.positions[0], device): threading.Lock() for task in tasks for device in workers}
     shared_world = layout.shared_world()
     shared_worlds = {device: _to_device(shared_world, device) for device in set(workers)}
     stop, x64 = threading.Event(), jax.enable_x64.value
     _, first_length = next(recording.chunks())
 
     def run(task: Task, device: Any) -> None:
-        def count_steps(steps: int) -> None:
-            if stop.is_set():
-                raise CancelledError
-            on_steps(steps * len(task.runs))
+        saved_at = time.monotonic()
 
-        with compiling[id(task.group), device]:  # the first to arrive compiles for the others
+        def on_chunk(steps: int, checkpoint: Checkpoint) -> None:
+            nonlocal saved_at
+            on_steps(steps * len(task.runs))
+            if checkpoint.time == recording.steps:
+                return
+            stopping = stop.is_set()
+            if parts and (stopping or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
+                parts.save_checkpoint(task, checkpoint)
+                saved_at = time.monotonic()
+            if stopping:
+                raise CancelledError
+
+        with compiling[task.group.positions[0], device]:  # the first to arrive compiles for the others
             tile = _to_device(layout.tile(task, shared_worlds[device]), device)
             progress, _ = advance_tile(tile, start_tile(tile), 0, first_length)
-        results = record(tile, progress, recording, count_steps)
-        on_results(task, {name: values[: len(task.runs)] for name, values in results.items()})
+        start = (
+            parts.load_checkpoint(task, progress)
+            if parts and task.checkpoint
+            else Checkpoint(0, progress, {})
+        )
+        finished = {name: x[: len(task.runs)] for name, x in record(tile, start, recording, on_chunk).items()}
+        results.add(task.runs, finished)
+        if parts:
+            parts.save_results(task, finished)
 
     def run_on_free_device(task: Task) -> None:
         device = free_devices.get()

@@ -1,0 +1,51 @@
+"""results.nc: a netCDF-4 file that says how it was made."""
+
+import importlib.metadata
+import json
+import platform
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from .. import __version__
+from ..core import InputError
+from ..core.files import replacing
+
+FORMAT_VERSION = 1
+RESULTS, PARTS = "results.nc", "results.partial"
+LIBRARIES = ("jax", "jaxlib", "equinox", "numpy", "scipy", "xarray")
+
+
+def attributes(configuration: dict[str, Any]) -> dict[str, Any]:
+    versions = {"jaxrl-uncertainty": __version__, "python": platform.python_version()}
+    versions |= {name: importlib.metadata.version(name) for name in LIBRARIES}
+    return {
+        "format_version": FORMAT_VERSION,
+        "env": configuration["env"]["name"],
+        "configuration": json.dumps(configuration),
+        "versions": json.dumps(versions),
+    }
+
+
+def write_results(results: xr.Dataset, path: Path) -> None:
+    with replacing(path) as file:
+        results.to_netcdf(file, engine="h5netcdf")  # type: ignore[call-overload]
+
+
+def read_results(path: Path) -> xr.Dataset:
+    """From the file, or from the folder that holds it."""
+    file = path / RESULTS if path.is_dir() else path
+    if not file.exists():
+        if (path / PARTS).exists():
+            raise InputError(f"the sweep in {path} is unfinished; run it again to resume it")
+        raise InputError(f"there is no {file}")
+    try:
+        results = xr.load_dataset(file, engine="h5netcdf", phony_dims="sort")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} is not a readable results file: {str(error).splitlines()[0]}") from None
+    if not {"format_version", "configuration"} <= results.attrs.keys():
+        raise InputError(f"{file} was not written by a sweep")
+    if (version := results.attrs["format_version"]) != FORMAT_VERSION:
+        raise InputError(f"{file} has format version {version}; upgrade jaxrl-uncertainty to read it")
+    return results.drop_encoding().assign_coords(agent=results["agent"].astype(object))
