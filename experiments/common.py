@@ -9,6 +9,7 @@ import typer
 from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.analysis.tables import write_csv
 
 
 def run_script(main: Callable[..., None]) -> None:
@@ -37,4 +38,4 @@ class Output:
 
     def table(self, name: str, table: pd.DataFrame) -> None:
         print(table.to_string(index=False, float_format="{:.5g}".format))
-        table.to_csv(self.folder / f"{name}.csv", index=False)
+        write_csv(table, self.folder / f"{name}.csv")

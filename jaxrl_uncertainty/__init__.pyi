@@ -20,7 +20,10 @@ from .backups import Mellowmax as Mellowmax
 from .backups import Softmax as Softmax
 from .backups import Temperature as Temperature
 from .backups import UnbiasedTemperature as UnbiasedTemperature
+from .beliefs import CategoricalBelief as CategoricalBelief
 from .beliefs import DirichletBelief as DirichletBelief
+from .beliefs import NormalGammaBelief as NormalGammaBelief
+from .beliefs import QuantileBelief as QuantileBelief
 from .core import ActionValues as ActionValues
 from .core import Agent as Agent
 from .core import Belief as Belief
@@ -36,6 +39,7 @@ from .core import PowerDecay as PowerDecay
 from .core import Schedule as Schedule
 from .core import Spaces as Spaces
 from .core import Spec as Spec
+from .core import StudentT as StudentT
 from .core import Transition as Transition
 from .core import VectorSpaces as VectorSpaces
 from .envs import TabularMDP as TabularMDP

@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 
 from ..backups import BACKUPS, Backup
-from ..beliefs import DirichletBelief
-from ..core import Agent, ExplorationRule, InputError, Problem
-from ..core.errors import check_count, check_name, check_number, check_numbers, check_support
+from ..beliefs import CategoricalBelief, DirichletBelief, NormalGammaBelief, QuantileBelief
+from ..beliefs.normal_gamma import UPDATES
+from ..core import Agent, ExplorationRule, InputError, PowerDecay, Problem
+from ..core.errors import check_count, check_name, check_number, check_support
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
-from ..planning import meta_prior
+from ..numerics.normal_gamma import MIN_SHAPE, NormalGamma
 from .belief_agent import BeliefAgent
 from .defaults import agent_spec, choose
-from .parts import make_rule
+from .parts import make_learning_rate, make_rule
+from .priors import prior_moments, prior_probabilities, prior_quantiles
 
 MAX_ATOMS = 10_000
 PRIOR_FLOOR = 0.05  # of a uniform atom's probability; without it an empty atom makes the prior infinite
+MAX_QUANTILES = 1000  # an update compares every pair
 SOLVERS: dict[str, type[DirichletSolver]] = {"increment": IncrementSolver, "minka": MinkaSolver}
 
 
@@ -49,22 +52,102 @@ def bcql(
     return BeliefAgent(belief, make_rule(exploration, spec))
 
 
+def bql(
+    env: Problem,
+    updating: str = "mixture",
+    support: tuple[float, float] | None = None,
+    prior: Any = "uniform",
+    prior_variance: float | None = None,
+    prior_shape: float = 1.51,
+    discount: float | None = None,
+    exploration: str | ExplorationRule = "vpi",
+    backup: str | Backup = "max",
+) -> Agent:
+    """Bayesian Q-learning: normal-gamma beliefs about Gaussian returns, explored by VPI.
+
+    The first predicted return has the mean and variance of `prior` on `support`. Of that variance,
+    `prior_variance` is doubt about Q, by default half. The support limits nothing afterwards.
+    """
+    spec = agent_spec(env, discount)
+    check_name("updating", updating, UPDATES)
+    mean, variance = prior_moments(
+        env, check_support(spec.return_range() if support is None else support), prior
+    )
+    doubt = variance / 2 if prior_variance is None else check_number("prior_variance", prior_variance)
+    if not ((doubt > 0) & (doubt < variance)).all():
+        raise InputError(
+            f"prior_variance must be above 0 and below the prior's variance of returns, {variance.min():.4g}"
+        )
+    shape, noise = check_number("prior_shape", prior_shape, low=MIN_SHAPE), variance - doubt
+    belief = NormalGammaBelief(
+        NormalGamma(mean, noise / doubt, shape, (shape - 1) * noise),
+        np.asarray(spec.discount),
+        spec.spaces,
+        updating,
+        choose("backup", backup, BACKUPS),
+    )
+    return BeliefAgent(belief, make_rule(exploration, spec))
+
+
+def catql(
+    env: Problem,
+    num_atoms: int = 51,
+    learning_rate: float = 0.1,
+    decay: float = 0.0,
+    support: tuple[float, float] | None = None,
+    prior: Any = "uniform",
+    discount: float | None = None,
+    exploration: str | ExplorationRule = "vpi",
+    backup: str | Backup = "max",
+) -> Agent:
+    """Categorical Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI."""
+    spec = agent_spec(env, discount)
+    bounds = check_support(spec.return_range() if support is None else support)
+    atoms = np.linspace(bounds[0], bounds[1], check_count("num_atoms", num_atoms, 2, MAX_ATOMS))
+    belief = CategoricalBelief(
+        prior_probabilities(env, atoms, prior),
+        make_learning_rate(learning_rate, decay),
+        np.asarray(spec.discount),
+        spec.spaces,
+        bounds,
+        backup=choose("backup", backup, BACKUPS),
+    )
+    return BeliefAgent(belief, make_rule(exploration, spec))
+
+
+def qql(
+    env: Problem,
+    num_quantiles: int = 23,
+    learning_rate: float | None = None,
+    decay: float | None = None,
+    support: tuple[float, float] | None = None,
+    prior: Any = "uniform",
+    discount: float | None = None,
+    exploration: str | ExplorationRule = "vpi",
+    backup: str | Backup = "max",
+) -> Agent:
+    """Quantile Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI.
+
+    The rate is in the units of the rewards. One that is given is constant unless `decay` is given too.
+    By default it is a fifth of the support's width, with decay 0.5. The support only places the prior.
+    """
+    spec = agent_spec(env, discount)
+    bounds = check_support(spec.return_range() if support is None else support)
+    rate, usual_decay = (np.ptp(bounds) / 5, 0.5) if learning_rate is None else (learning_rate, 0.0)
+    belief = QuantileBelief(
+        prior_quantiles(env, bounds, prior, check_count("num_quantiles", num_quantiles, 1, MAX_QUANTILES)),
+        PowerDecay(
+            check_number("learning_rate", rate, low=0),
+            check_number("decay", usual_decay if decay is None else decay, 0, 1),
+        ),
+        np.asarray(spec.discount),
+        spec.spaces,
+        backup=choose("backup", backup, BACKUPS),
+    )
+    return BeliefAgent(belief, make_rule(exploration, spec))
+
+
 def loop_settings(env: Any, **settings: Any) -> dict[str, Any]:
     """The paper's support and prior on the modified loop: [-5, 15] at the default mode offset."""
     # Pooled, since each pair's own meta-prior favours leaving the left loop, and agents never finish it.
     return {"support": env.spec.final_rewards, "prior": "pooled-meta", **settings}
-
-
-def prior_probabilities(env: Problem, atoms: np.ndarray, prior: Any) -> np.ndarray:
-    """Return probabilities, shaped [state or 1, action or 1, atom], from a name or from weights."""
-    if isinstance(prior, str):
-        check_name("prior", prior, ["uniform", "meta", "pooled-meta"])
-        if prior == "uniform":
-            return np.full((1, 1, len(atoms)), 1 / len(atoms))
-        per_pair = meta_prior(env, atoms)
-        return per_pair if prior == "meta" else per_pair.mean((0, 1), keepdims=True)
-    weights = check_numbers("prior", prior, low=0)
-    shapes = [atoms.shape, (*env.spaces, len(atoms))]
-    if weights.shape not in shapes or not weights.any(-1).all():
-        raise InputError(f"prior must hold weights, not all zero, of shape {shapes[0]} or {shapes[1]}")
-    return np.array(weights / weights.sum(-1, keepdims=True), ndmin=3)

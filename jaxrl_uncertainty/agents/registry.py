@@ -7,15 +7,21 @@ from typing import Any
 from ..core import Agent, InputError, Problem
 from ..core.errors import check_name, check_parameters
 from ..core.interfaces import check_env
-from .antonov_dayan import bcql, loop_settings
+from .antonov_dayan import bcql, bql, catql, loop_settings, qql
 
 AGENTS: dict[str, Callable[..., Agent]] = {
     "bcql": bcql,
+    "bql": bql,
+    "catql": catql,
+    "qql": qql,
 }
 
 # A paper's own settings are the defaults on that paper's environment.
 PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
     ("bcql", "modified-loop"): lambda env: loop_settings(env, num_atoms=12, prior_strength=1.02),
+    ("bql", "modified-loop"): lambda env: loop_settings(env, prior_variance=6.45),
+    ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
+    ("qql", "modified-loop"): lambda env: loop_settings(env, num_quantiles=23, learning_rate=0.57),
 }
 
 

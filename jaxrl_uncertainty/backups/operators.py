@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core import InputError, Spaces
 from ..core.errors import check_numbers
-from ..numerics.choice import random_argmax
+from ..numerics.choice import draw_index, random_argmax
 from ..numerics.softmax import mellowmax, softmax_weights
 from .temperatures import Evidence, MatchedTemperature, Temperature, UnbiasedTemperature
 
@@ -31,6 +31,12 @@ class Mixture(NamedTuple):
             return counts(self.actions[0])
         rows = jax.vmap(counts)(self.actions)
         return (rows * (self.weights / rows.sum(1))[:, None]).sum(0)
+
+    def draw(self, key: PRNGKeyArray) -> Int[Array, ""]:
+        """One of the actions, for a belief whose distributions cannot be pooled."""
+        if len(self.actions) == 1:
+            return self.actions[0]
+        return self.actions[draw_index(key, self.weights.cumsum())]
 
 
 class Backup(eqx.Module):

@@ -6,7 +6,7 @@ import jaxrl_uncertainty as ju
 
 from . import options
 
-DEFAULT_AGENTS = ["bcql"]
+DEFAULT_AGENTS = ["bcql", "bql", "catql", "qql"]
 
 
 def run(

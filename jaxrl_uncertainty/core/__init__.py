@@ -16,7 +16,7 @@ from .interfaces import (
 from .keys import seed_key, subkeys
 from .schedules import LinearDecay, PowerDecay, Schedule
 from .spec import AnySpaces, Spaces, Spec, VectorSpaces
-from .values import ActionValues, Discrete, Gaussian
+from .values import ActionValues, Discrete, Gaussian, StudentT
 
 __all__ = [
     "Action",
@@ -38,6 +38,7 @@ __all__ = [
     "Schedule",
     "Spaces",
     "Spec",
+    "StudentT",
     "Transition",
     "VectorSpaces",
     "seed_key",

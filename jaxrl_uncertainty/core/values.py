@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..numerics.choice import normal
-from ..numerics.vpi import gaussian_overshoot, rival_mean
+from ..numerics.student_t import student_t_overshoot
+from ..numerics.vpi import discrete_overshoot, gaussian_overshoot, rival_mean
 
 
 class ActionValues(eqx.Module):
@@ -48,23 +49,43 @@ class Gaussian(ActionValues):
         return self.mean + self.std * normal(key, self.mean.shape)
 
 
+class StudentT(ActionValues):
+    mean: Float[Array, " action"]
+    scale: Float[Array, " action"]
+    dof: Float[Array, " action"]
+
+    @property
+    def std(self) -> Float[Array, " action"]:
+        return self.scale * jnp.sqrt(self.dof / jnp.maximum(self.dof - 2, 0))
+
+    def overshoot(self, threshold: Float[Array, " action"]) -> Float[Array, " action"]:
+        return student_t_overshoot(self.mean - threshold, self.scale, self.dof)
+
+    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
+        # Bailey's polar method. jax.random.t draws a gamma variate, in a slow rejection loop.
+        radial, angular = jax.random.uniform(key, (2, *self.mean.shape), jnp.float32)
+        radius = jnp.sqrt(self.dof * jnp.expm1(-2 * jnp.log1p(-radial) / self.dof))
+        return self.mean + self.scale * radius * jnp.cos(2 * jnp.pi * angular)
+
+
 class Discrete(ActionValues):
-    """Weighted points: atoms, quantiles or an ensemble's members."""
+    """Weighted points: atoms, quantiles or an ensemble's members. Pass `mean` if it is already known."""
 
     points: Float[Array, "action point"]
     probs: Float[Array, "action point"]
+    mean: Float[Array, " action"]
 
-    @property
-    def mean(self) -> Float[Array, " action"]:
-        return (self.probs * self.points).sum(-1)
+    def __init__(self, points: Array, probs: Array, mean: Array | None = None) -> None:
+        self.points, self.probs = points, probs
+        self.mean = (probs * points).sum(-1) if mean is None else mean
 
     @property
     def std(self) -> Float[Array, " action"]:
         return jnp.sqrt((self.probs * (self.points - self.mean[..., None]) ** 2).sum(-1))
 
     def overshoot(self, threshold: Float[Array, " action"]) -> Float[Array, " action"]:
-        away = jnp.where(threshold < self.mean, -1, 1)[..., None]
-        return (self.probs * jnp.maximum(away * (self.points - threshold[..., None]), 0)).sum(-1)
+        points, probs = (jnp.moveaxis(x, -1, 0) for x in jnp.broadcast_arrays(self.points, self.probs))
+        return discrete_overshoot(points, probs, self.mean, threshold)
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
         chosen = jax.random.categorical(key, jnp.log(self.probs).astype(jnp.float32))

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import runs_last
+from .batching import runs_last, total
 
 
 @runs_last
@@ -29,6 +29,15 @@ def gaussian_overshoot(gap: Float[Array, "*shape"], std: Float[Array, "*shape"])
     z = jnp.minimum(jnp.abs(gap) / jnp.where(std > 0, std, 1), 40)  # past 40 both terms underflow
     density = jnp.exp(-0.5 * z * z) * (1 / math.sqrt(2 * math.pi))
     return std * jnp.maximum(density - 0.5 * z * jax.lax.erfc(z * math.sqrt(0.5)), 0)
+
+
+@runs_last
+def discrete_overshoot(
+    points: Float[Array, "point *shape"], probs: Float[Array, "point *shape"], mean: Array, threshold: Array
+) -> Float[Array, "*shape"]:
+    """The expected distance past `threshold`, on the side away from the mean."""
+    away = jnp.where(threshold < mean, -1, 1)
+    return total(probs * jnp.maximum(away * (points - threshold), 0))
 
 
 def gaussian_vpi(

@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, special, stats
 
 import jaxrl_uncertainty as ju
 
@@ -28,9 +28,27 @@ def test_gaussian_vpi_is_the_integral_of_the_gain(dtype, means):
         assert vpi[action] == pytest.approx(integral, abs=1e-6 * std)
 
 
+@pytest.mark.parametrize("dof", [1.5, 2.2, 3, 30, 6000, 1e9])
+def test_student_t_vpi_is_the_integral_of_the_gain(dtype, dof):
+    means, scales = [1, 0, 0.5, -40, 1], [2, 1, 3, 0.5, 0.01]
+    vpi = jax.jit(ju.numerics.student_t_vpi)(np.array(means, dtype), np.array(scales, dtype), dtype(dof))
+    assert vpi.dtype == dtype
+    for action, (mean, scale) in enumerate(zip(means, scales, strict=True)):
+        # By parts, the gain's mean is the area under the tail beyond the rival's mean, which is 1.
+        area = integrate.quad(lambda t: special.stdtr(dof, -t), abs(mean - 1) / scale, np.inf)[0]
+        assert vpi[action] == pytest.approx(scale * area, abs=1e-6 * scale)
+
+
+def test_student_t_vpi_matches_a_thirty_digit_solution():
+    vpi = ju.numerics.student_t_vpi([1, 0, 0.5], [2, 1, 3], 3)
+    np.testing.assert_allclose(vpi, [0.8754723, 0.2179956, 1.4192544], atol=1e-6)
+
+
 def test_nothing_is_gained_when_certain_or_without_a_choice():
     assert ju.numerics.gaussian_vpi([1.0, 1.0, 0.0], [0.0, 0.0, 0.0]).tolist() == [0, 0, 0]
     assert ju.numerics.gaussian_vpi([1.0], [2.0]).tolist() == [0]
+    assert ju.numerics.student_t_vpi([1.0, 1.0, 0.0], [0.0, 0.0, 0.0], 3).tolist() == [0, 0, 0]
+    assert ju.numerics.student_t_vpi([1.0], [2.0], 3).tolist() == [0]
     assert ju.Discrete(jnp.array([[0.0, 1.0]]), jnp.array([[0.5, 0.5]])).vpi().tolist() == [0]
 
 
@@ -46,6 +64,7 @@ def test_discrete_vpi_is_the_expected_gain():
     "values",
     [
         ju.Gaussian(jnp.array([1.0, -2.0]), jnp.array([0.5, 3.0])),
+        ju.StudentT(jnp.array([1.0, -2.0]), jnp.array([0.5, 3.0]), jnp.array([7.0, 1e6])),
         ju.Discrete(jnp.array([[0.0, 1.0, 5.0]] * 2), jnp.array([[0.2, 0.8, 0.0], [0.5, 0.1, 0.4]])),
     ],
 )

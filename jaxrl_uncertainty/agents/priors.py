@@ -1,0 +1,51 @@
+"""One prior over returns, in the form that each belief needs (Antonov and Dayan 2024, appendix D)."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ..core import InputError, Problem
+from ..core.errors import check_name, check_numbers
+from ..planning import meta_prior
+
+PRIOR_ATOMS = 50  # that carry a named prior, for beliefs with no atoms of their own
+
+
+def prior_probabilities(env: Problem, atoms: np.ndarray, prior: Any) -> np.ndarray:
+    """Return probabilities, shaped [state or 1, action or 1, atom], from a name or from weights."""
+    if isinstance(prior, str):
+        check_name("prior", prior, ["uniform", "meta", "pooled-meta"])
+        if prior == "uniform":
+            return np.full((1, 1, len(atoms)), 1 / len(atoms))
+        per_pair = meta_prior(env, atoms)
+        return per_pair if prior == "meta" else per_pair.mean((0, 1), keepdims=True)
+    weights = check_numbers("prior", prior, low=0)
+    shapes = [atoms.shape, (env.spaces.num_states, env.spaces.num_actions, len(atoms))]
+    if weights.shape not in shapes or not weights.any(-1).all():
+        raise InputError(f"prior must hold weights, not all zero, of shape {shapes[0]} or {shapes[1]}")
+    return np.array(weights / weights.sum(-1, keepdims=True), ndmin=3)
+
+
+def prior_moments(
+    env: Problem, support: np.ndarray, prior: Any
+) -> tuple[Float[np.ndarray, "#state #action"], Float[np.ndarray, "#state #action"]]:
+    """The mean and variance of the return."""
+    atoms, probs = _on_own_atoms(env, support, prior)
+    mean = probs @ atoms
+    return mean, (probs * (atoms - mean[..., None]) ** 2).sum(-1)
+
+
+def prior_quantiles(
+    env: Problem, support: np.ndarray, prior: Any, count: int
+) -> Float[np.ndarray, "#state #action quantile"]:
+    """The return's quantiles at evenly spaced levels: the point to which quantile regression converges."""
+    atoms, probs = _on_own_atoms(env, support, prior)
+    levels = (np.arange(count) + 0.5) / count
+    return atoms[np.apply_along_axis(np.searchsorted, -1, probs.cumsum(-1), levels)]
+
+
+def _on_own_atoms(env: Problem, support: np.ndarray, prior: Any) -> tuple[np.ndarray, np.ndarray]:
+    shape = () if isinstance(prior, str) else check_numbers("prior", prior).shape
+    atoms = np.linspace(support[0], support[1], max(shape[-1], 2) if shape else PRIOR_ATOMS)
+    return atoms, prior_probabilities(env, atoms, prior)
