@@ -6,12 +6,14 @@ from .features import with_features
 from .grids import grid_world
 from .gymnasium import from_gymnasium
 from .gymnax import from_gymnax
+from .priors import MDPPrior
 from .registry import ENVIRONMENTS, make_env
 from .sampling import sample_env
 from .tabular import TabularMDP
 
 __all__ = [
     "ENVIRONMENTS",
+    "MDPPrior",
     "TabularMDP",
     "binary_actions",
     "from_gymnasium",

@@ -32,25 +32,29 @@ def tabular_mdp(
     if len(shape) != 3 or shape[0] != shape[2] or 0 in shape:
         raise InputError(f"transitions must have shape [state, action, state], not {list(shape)}")
     probs = check_probabilities("transitions", transitions)
-    successors = np.argsort(probs == 0, axis=-1, kind="stable")[..., : (probs > 0).sum(-1).max()]
+    possible = _possible(probs)
+    successors = np.argsort(~possible, axis=-1, kind="stable")[..., : possible.sum(-1).max()]
+    place = (*np.indices((*shape[:2], 1), sparse=True)[:2], successors)
 
     def per_outcome(name: str, values: np.ndarray) -> np.ndarray:
         if values.shape not in ((), shape[:2], shape):
             allowed = f"{list(shape[:2])} or {list(shape)}"
             raise InputError(f"{name} must have shape {allowed}, not {list(values.shape)}")
-        return np.take_along_axis(values, successors, -1) if values.ndim == 3 else values[..., None]
+        return values[place] if values.ndim == 3 else values[..., None]
 
     ends = np.ravel(terminal)
     if ends.dtype == bool and len(ends) == shape[0]:
         ends = np.flatnonzero(ends)
+    terminated = np.isin(
+        successors, [check_count("a terminal state", s, 0, shape[0] - 1) for s in ends.tolist()]
+    )
     return TabularMDP(
         probability=per_outcome("transitions", probs),
         next_state=successors,
         reward_mean=per_outcome("rewards", check_numbers("rewards", rewards)),
         reward_std=per_outcome("reward_std", check_numbers("reward_std", reward_std, low=0)),
-        terminated=np.isin(
-            successors, [check_count("a terminal state", s, 0, shape[0] - 1) for s in ends.tolist()]
-        ),
+        terminated=terminated,
+        horizon=_longest_episode(successors, possible[place] & ~terminated),
         discount=discount,
         start=start,
         time_limit=time_limit,
@@ -91,35 +95,35 @@ def sparse_mdp(
     shapes = {column: list(values.shape) for column, values in columns.items() if values.ndim}
     if len({values.shape for values in columns.values()} - {()}) != 1 or len(max(shapes.values())) > 1:
         raise InputError(f"the outcomes must be lists of one length, not of shapes {shapes}")
-    rows = dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
+    rows = {column: values + np.zeros(max(shapes.values()), bool) for column, values in columns.items()}
     if not len(rows["state"]):
         raise InputError("an MDP needs at least one outcome")
-    shape, place = _arrange(rows["state"], rows["action"], rows["next_state"])
+    row_at = _arrange(rows["state"], rows["action"], rows["next_state"])
+    listed = row_at >= 0
+    table = {column: values[row_at] * listed for column, values in rows.items()}
 
-    def table(column: str) -> np.ndarray:
-        values = np.zeros(shape, rows[column].dtype)
-        values[place] = rows[column]
-        return values
-
-    probs, ends = table("probability"), table("terminated")
-    has_rows = np.bincount(rows["state"], minlength=shape[0]) > 0
-    played = np.bincount(rows["next_state"][~rows["terminated"]], minlength=shape[0]) > 0
-    probs[~has_rows & ~played, :, 0] = ends[~has_rows & ~played, :, 0] = True
-    sums = probs.sum(-1)
-    for s, a in np.argwhere(np.abs(sums - 1) > 1e-5)[:1]:
-        raise InputError(f"the probabilities of state {s}, action {a} must sum to 1, not {sums[s, a]:.6g}")
+    has_rows = listed.any((1, 2))
+    played = np.bincount(rows["next_state"][~rows["terminated"]], minlength=len(listed)) > 0
+    filler = (~has_rows & ~played)[:, None, None] & (np.arange(listed.shape[-1]) == 0)
+    probs, ends = table["probability"] + filler, table["terminated"] | filler
+    if isinstance(sums := probs.sum(-1), np.ndarray):
+        for s, a in np.argwhere(np.abs(sums - 1) > 1e-5)[:1]:
+            raise InputError(
+                f"the probabilities of state {s}, action {a} must sum to 1, not {sums[s, a]:.6g}"
+            )
     mdp = TabularMDP(
         probability=probs,
-        next_state=table("next_state"),
-        reward_mean=table("reward"),
-        reward_std=table("reward_std"),
+        next_state=table["next_state"],
+        reward_mean=table["reward"],
+        reward_std=table["reward_std"],
         terminated=ends,
+        horizon=_longest_episode(table["next_state"], listed & _possible(probs) & ~ends),
         discount=discount,
         start=start,
         time_limit=time_limit,
         name=name,
     )
-    for s in np.flatnonzero((mdp.start > 0) & ~has_rows)[:1]:
+    for s in np.setdiff1d(mdp.start_states, rows["state"])[:1]:
         raise InputError(f"episodes start in state {s}, which has no outcomes")
     return mdp
 
@@ -133,8 +137,8 @@ def _check_indices(name: str, value: Any, high: int = MAX_TABLE_ENTRIES) -> np.n
 
 def _arrange(
     state: np.ndarray, action: np.ndarray, next_state: np.ndarray
-) -> tuple[tuple[int, int, int], tuple[np.ndarray, ...]]:
-    """The shape [state, action, outcome] that holds these rows, and each row's place in it."""
+) -> Int[np.ndarray, "state action outcome"]:
+    """The row that holds each pair's outcomes, and -1 past the last of them."""
     num_states, num_actions = int(max(state.max(), next_state.max())) + 1, int(action.max()) + 1
     pair = state * num_actions + action
     order = np.argsort(pair, kind="stable")
@@ -146,4 +150,24 @@ def _arrange(
             f"{num_states:,} states x {num_actions:,} actions x {longest:,} outcomes (the most for one pair) "
             f"is over the limit of {MAX_TABLE_ENTRIES:,} entries"
         )
-    return (num_states, num_actions, longest), (state, action, outcome)
+    row_at = np.full((num_states, num_actions, longest), -1)
+    row_at[state, action, outcome] = np.arange(len(pair))
+    return row_at
+
+
+def _possible(probs: Any) -> np.ndarray:
+    """Where probabilities may be positive. A prior over MDPs passes traced ones, which may be anywhere."""
+    return probs > 0 if isinstance(probs, np.ndarray) else np.ones(probs.shape, bool)
+
+
+def _longest_episode(
+    successor: Int[np.ndarray, "state action outcome"], goes_on: Bool[np.ndarray, "state action outcome"]
+) -> int | None:
+    """The most steps that an episode can take, or None if it can return to a state."""
+    entries = np.bincount(successor[goes_on], minlength=len(successor))
+    layer, steps = np.flatnonzero(entries == 0), 0
+    while len(layer):  # peel off the states that no remaining state leads to
+        reached, times = np.unique(successor[layer][goes_on[layer]], return_counts=True)
+        entries[reached] -= times
+        layer, steps = reached[entries[reached] == 0], steps + 1
+    return None if entries.any() else steps

@@ -1,12 +1,15 @@
 """Environments by name."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ..core import Problem
 from ..core.errors import check_name, check_parameters
+from ..core.plugins import is_reference, load_part
 from .antonov_dayan import ModifiedLoop, bimodal_chain
 from .fox import fox_grid, maximization_bias, noisy_grid
+from .sources import load_file, load_gymnasium
 
 ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
     "modified-loop": ModifiedLoop,
@@ -17,12 +20,21 @@ ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
 }
 
 
-def make_env(name: str, **parameters: Any) -> Problem:
+def make_env(name: str | Path, /, **parameters: Any) -> Problem:
     """One MDP, or a distribution over MDPs. `jaxrl-uncertainty list` shows names and parameters.
+
+    The name may also be gym:ID, the path of a .npz file or of a map, or a user's own module:name.
 
     >>> make_env("modified-loop", discount=0.9).spaces
     Spaces(num_states=9, num_actions=2)
     """
+    name = str(name)
+    if name.startswith("gym:"):
+        return load_gymnasium(name.removeprefix("gym:"), **parameters)
+    if is_reference(name):
+        return load_part(name, Problem, **parameters)
+    if name not in ENVIRONMENTS and (Path(name).suffix or Path(name).is_file()):
+        return load_file(Path(name), **parameters)
     check_name("environment", name, ENVIRONMENTS)
     check_parameters(name, ENVIRONMENTS[name], parameters)
     return ENVIRONMENTS[name](**parameters)

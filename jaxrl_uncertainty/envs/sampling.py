@@ -1,11 +1,14 @@
 """The environment that a seed meets."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import ArrayLike, Int
 
 from ..core import Environment, EnvironmentDistribution, Problem, seed_key, subkeys
+from .priors import MDPPrior
 
 
 @eqx.filter_jit
@@ -26,5 +29,7 @@ def sample_env(env: Problem, seed: Int[ArrayLike, "*run"]) -> Environment:
     if isinstance(env, Environment):
         return env
     seeds = seed if isinstance(seed, jax.Array) else np.asarray(seed, np.uint32)
-    samples = _sample(env, seeds.reshape(-1))
+    samples: Any = _sample(env, seeds.reshape(-1))
+    if isinstance(env, MDPPrior) and not isinstance(samples.discount, jax.core.Tracer):
+        env.check_samples(samples)
     return samples if seeds.ndim else jax.tree.map(lambda leaf: leaf[0], samples)

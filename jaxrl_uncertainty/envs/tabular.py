@@ -106,13 +106,13 @@ class TabularMDP(Environment):
 
         return Spec(
             self.spaces,
-            float(self.discount),
+            float(np.max(self.discount)),  # of a batch, it covers every member
             step_rewards=reward_range(possible & ~ends),
             final_rewards=reward_range(possible & ends),
             step_noise=float(std[possible & ~ends].max(initial=0)),
             final_noise=float(std[possible & ends].max(initial=0)),
             horizon=self.horizon,
-            time_limit=None if self.time_limit is None else int(self.time_limit),
+            time_limit=None if self.time_limit is None else int(np.max(self.time_limit)),
         )
 
     def reset(self, key: PRNGKeyArray) -> tuple[Position, Observation]:
