@@ -1,5 +1,6 @@
 from . import numerics as numerics
 from .agents import BeliefAgent as BeliefAgent
+from .agents import ClippingWarning as ClippingWarning
 from .agents import make_agent as make_agent
 from .agents import make_grid as make_grid
 from .analysis.plots import plot_bars as plot_bars
@@ -42,6 +43,7 @@ from .core import Spec as Spec
 from .core import StudentT as StudentT
 from .core import Transition as Transition
 from .core import VectorSpaces as VectorSpaces
+from .envs import MDPPrior as MDPPrior
 from .envs import TabularMDP as TabularMDP
 from .envs import binary_actions as binary_actions
 from .envs import from_gymnasium as from_gymnasium

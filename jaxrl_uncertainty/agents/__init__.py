@@ -1,6 +1,7 @@
 """Named recipes and their defaults."""
 
 from .belief_agent import BeliefAgent
-from .registry import AGENTS, make_agent, make_grid
+from .clipping import ClippingWarning
+from .registry import AGENTS, find_recipe, make_agent, make_grid
 
-__all__ = ["AGENTS", "BeliefAgent", "make_agent", "make_grid"]
+__all__ = ["AGENTS", "BeliefAgent", "ClippingWarning", "find_recipe", "make_agent", "make_grid"]

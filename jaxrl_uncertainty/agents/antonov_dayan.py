@@ -12,7 +12,7 @@ from ..core.errors import check_count, check_name, check_number, check_support
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
 from ..numerics.normal_gamma import MIN_SHAPE, NormalGamma
 from .belief_agent import BeliefAgent
-from .defaults import agent_spec, choose
+from .defaults import agent_spec, choose, default_num_atoms, default_support
 from .parts import make_learning_rate, make_rule
 from .priors import prior_moments, prior_probabilities, prior_quantiles
 
@@ -24,10 +24,11 @@ SOLVERS: dict[str, type[DirichletSolver]] = {"increment": IncrementSolver, "mink
 
 def bcql(
     env: Problem,
-    num_atoms: int = 51,
+    num_atoms: int | None = None,
     support: tuple[float, float] | None = None,
     prior: Any = "uniform",
     prior_strength: float = 1.0,
+    optimistic: bool = True,
     discount: float | None = None,
     solver: str | DirichletSolver = "increment",
     exploration: str | ExplorationRule = "vpi",
@@ -35,8 +36,11 @@ def bcql(
 ) -> Agent:
     """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI."""
     spec = agent_spec(env, discount)
-    bounds = check_support(spec.return_range() if support is None else support)
-    atoms = np.linspace(bounds[0], bounds[1], check_count("num_atoms", num_atoms, 2, MAX_ATOMS))
+    count = (
+        default_num_atoms(spec) if num_atoms is None else check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
+    )
+    bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
+    atoms = np.linspace(bounds[0], bounds[1], count)
     probs = np.maximum(prior_probabilities(env, atoms, prior), PRIOR_FLOOR / len(atoms))
     concentration = (
         check_number("prior_strength", prior_strength, low=1) * probs / probs.min(-1, keepdims=True)

@@ -1,15 +1,18 @@
 """What recipes share in turning an environment into default settings."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import equinox as eqx
 
 from ..core import Problem, Spec
-from ..core.errors import check_name, check_number
+from ..core.errors import check_flag, check_name, check_number
 
 Part = TypeVar("Part", bound=eqx.Module)
+
+SPILL = 32  # ranges of returns x atoms; keeps the worst loss of mean, at discount 1, near 0.1% of the range
 
 
 def agent_spec(env: Problem, discount: float | None) -> Spec:
@@ -17,6 +20,40 @@ def agent_spec(env: Problem, discount: float | None) -> Spec:
     if discount is None:
         return env.spec
     return dataclasses.replace(env.spec, discount=float(check_number("discount", discount, 0, 1)))
+
+
+def default_support(spec: Spec, num_atoms: int, optimistic: bool = False) -> tuple[float, float]:
+    """A support that clips nothing, centred on the highest possible value or else on the middle one.
+
+    A uniform prior has that centre as its mean. Projection spreads mass past the true returns, the
+    further the fewer the atoms, and backups of that mass must fit as well.
+
+    >>> from jaxrl_uncertainty import Spaces
+    >>> costs = Spec(Spaces(5, 2), discount=0.5, step_rewards=(-4.0, -1.0), final_rewards=None)
+    >>> default_support(costs, 3), default_support(costs, 3, optimistic=True)
+    ((-8.0, -2.0), (-8.0, 4.0))
+    """
+    (low, high), (worst, best), (floor, ceiling) = (
+        spec.return_range(),
+        spec.value_range(),
+        spec.closed_range(),
+    )
+    centre = best if check_flag("optimistic", optimistic) else (worst + best) / 2
+    needed = max(centre - low, high - centre)
+    spill = (high - low) * SPILL / max(num_atoms - 3, 1 / 16)
+    radius = max(needed, min(needed + spill, max(centre - floor, ceiling - centre)))
+    return centre - radius, centre + radius
+
+
+def default_num_atoms(spec: Spec) -> int:
+    """Atoms for a Dirichlet belief: 13 for a bandit, down to 3 where returns span 6 steps or more.
+
+    Each atom is at least one count of prior, and the more there are, the sooner the belief grows sure of
+    bootstrapped targets that still hold that prior. The projection keeps means with any number.
+    """
+    # Where episodes end long before discounting pulls projected mass back, 3 would need a vast support.
+    fewest = 7 if spec.horizon and spec.discount**spec.horizon > 0.9 else 3
+    return max(fewest, 1 + 2 * math.ceil(6 / spec.effective_horizon()))
 
 
 def choose(kind: str, choice: str | Part, named: Mapping[str, Callable[[], Part]]) -> Part:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..core import ExplorationRule, InputError, PowerDecay, Spec
 from ..core.errors import check_name, check_number
+from ..core.plugins import is_reference, load_part
 from ..exploration import UCB, VPI, Boltzmann, CVaR, EpsilonGreedy, Greedy, Thompson
 
 RULES: dict[str, Callable[..., ExplorationRule]] = {
@@ -22,10 +23,12 @@ def make_rule(exploration: str | ExplorationRule, spec: Spec) -> ExplorationRule
     """A rule as given, or by name. A number after a colon is its first argument, as in "ucb:1.5"."""
     if isinstance(exploration, ExplorationRule):
         return exploration
+    if is_reference(exploration):
+        return load_part(exploration, ExplorationRule)
     name, colon, number = str(exploration).partition(":")
     check_name("exploration rule", name, RULES)
     if not colon:
-        return Boltzmann(TEMPERATURE_SHARE * _reward_scale(spec)) if name == "boltzmann" else RULES[name]()
+        return Boltzmann(TEMPERATURE_SHARE * spec.reward_scale()) if name == "boltzmann" else RULES[name]()
     if name in ("vpi", "thompson", "greedy"):
         raise InputError(f"the exploration rule {name} takes no number, so write {name!r}")
     return RULES[name](check_number(f"the number after {name}:", number))
@@ -34,8 +37,3 @@ def make_rule(exploration: str | ExplorationRule, spec: Spec) -> ExplorationRule
 def make_learning_rate(learning_rate: float, decay: float) -> PowerDecay:
     """The schedule learning_rate * n^-decay, for the n-th update of a pair."""
     return PowerDecay(check_number("learning_rate", learning_rate, 0, 1), check_number("decay", decay, 0, 1))
-
-
-def _reward_scale(spec: Spec) -> float:
-    ends = [*(spec.step_rewards or ()), *(spec.final_rewards or ())]
-    return max(max(ends) - min(ends), spec.step_noise, spec.final_noise) or abs(ends[0]) or 1.0

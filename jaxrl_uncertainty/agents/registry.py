@@ -4,10 +4,15 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core import Agent, InputError, Problem
+from ..core import Agent, Belief, InputError, Problem
 from ..core.errors import check_name, check_parameters
 from ..core.interfaces import check_env
+from ..core.plugins import check_call, is_reference, load_reference
+from ..exploration import VPI
 from .antonov_dayan import bcql, bql, catql, loop_settings, qql
+from .belief_agent import BeliefAgent
+from .clipping import check_own_support
+from .defaults import agent_spec
 
 AGENTS: dict[str, Callable[..., Agent]] = {
     "bcql": bcql,
@@ -18,6 +23,7 @@ AGENTS: dict[str, Callable[..., Agent]] = {
 
 # A paper's own settings are the defaults on that paper's environment.
 PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
+    ("bcql", "bimodal-chain"): lambda env: {"num_atoms": 12, "support": env.spec.return_range()},
     ("bcql", "modified-loop"): lambda env: loop_settings(env, num_atoms=12, prior_strength=1.02),
     ("bql", "modified-loop"): lambda env: loop_settings(env, prior_variance=6.45),
     ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
@@ -25,13 +31,32 @@ PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
 }
 
 
-def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
-    """A named agent for `env`. `jaxrl-uncertainty list` shows names and parameters."""
+def find_recipe(name: str) -> Callable[..., Agent | Belief]:
+    """The function of an environment and settings that builds this agent: ours, or a user's module:name."""
+    if is_reference(name):
+        recipe = load_reference(name)
+        check_call(name, recipe, "env")
+        return recipe
     check_name("agent", name, AGENTS)
-    check_parameters(name, AGENTS[name], parameters)
+    return AGENTS[name]
+
+
+def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
+    """A named agent for `env`. `jaxrl-uncertainty list` shows names and parameters.
+
+    A user's own recipe is named as module:name. If it returns a belief, that is explored by VPI.
+    """
+    recipe = find_recipe(name)
+    check_parameters(name, recipe, parameters)
     check_env(env)
     preset = PRESETS.get((name, env.name))
-    return AGENTS[name](env, **((preset(env) if preset else {}) | parameters))
+    built = recipe(env, **((preset(env) if preset else {}) | parameters))
+    agent = BeliefAgent(built, VPI()) if isinstance(built, Belief) else built
+    if not isinstance(agent, Agent):
+        raise InputError(f"{name} must return an Agent or a Belief, not {type(agent).__name__}")
+    if parameters.get("support") is not None:
+        check_own_support(agent, env, agent_spec(env, parameters.get("discount")))
+    return agent
 
 
 def make_grid(name: str, env: Problem, **choices: Sequence[Any]) -> dict[str, Agent]:

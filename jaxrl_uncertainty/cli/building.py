@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from ..agents import AGENTS, make_grid
+from ..agents import find_recipe, make_grid
 from ..core import Agent, InputError, Problem
 from ..core.errors import check_name, keyword_defaults
 from ..envs import make_env
@@ -20,14 +20,13 @@ def build_env(name: str, settings: Sequence[str]) -> Problem:
 
 def build_agents(names: Sequence[str], settings: Sequence[str], env: Problem) -> dict[str, Agent]:
     """Each setting goes to the agent that it names, or else to every agent that takes it."""
-    for name in names:
-        check_name("agent", name, AGENTS)
+    recipes = {name: find_recipe(name) for name in names}
     choices: dict[str, dict[str, list]] = {name: {} for name in names}
     for key, value in map(parse_setting, settings):
         owner, _, parameter = key.rpartition(".")
         if owner:
             check_name("agent in --param", owner, names)
-        takes = {name: keyword_defaults(AGENTS[name]) for name in ([owner] if owner else names)}
+        takes = {name: keyword_defaults(recipes[name]) for name in ([owner] if owner else names)}
         check_name("agent parameter", parameter, {p: None for defaults in takes.values() for p in defaults})
         for name in takes:
             if parameter in takes[name]:

@@ -5,9 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-Env = Annotated[str, Option("--env", help="An environment from `list`.")]
+Env = Annotated[
+    str, Option("--env", help="An environment from `list`, gym:ID, a .npz or map file, or module:name.")
+]
 Agents = Annotated[
-    list[str] | None, Option("--agent", help="An agent from `list`. Repeat it to compare agents.")
+    list[str] | None,
+    Option("--agent", help="An agent from `list`, or your own as module:name. Repeat it to compare agents."),
 ]
 Params = Annotated[
     list[str] | None,

@@ -40,24 +40,55 @@ class Spec:
     horizon: int | None = None  # every episode terminates within this many steps
     time_limit: int | None = None  # episodes are cut off here, which does not stop bootstrapping
 
-    def return_range(self) -> tuple[float, float]:
-        """A range that holds the discounted return of any policy, but for far tails of the noise."""
-        if self.step_rewards is None and self.final_rewards is None:
-            raise InputError("the environment declares no rewards; give it a reward_range, or give a support")
-        steps = math.inf if self.horizon is None else self.horizon - 1
-        if self.discount == 1 and steps == math.inf:
-            steps = self.time_limit or math.inf
+    def reward_scale(self) -> float:
+        """The size of one step's rewards: their range or noise, and never 0."""
+        ends = self._declared_rewards()
+        return max(max(ends) - min(ends), self.step_noise, self.final_noise) or abs(ends[0]) or 1.0
+
+    def value_range(self) -> tuple[float, float]:
+        """A range that holds the expected return of any policy. At discount 1 an end may be infinite."""
+        self._declared_rewards()
         ends = list(self.final_rewards or ())
         for reward in self.step_rewards or ():
-            collected = reward * _geometric_sum(self.discount, steps) if reward else 0.0
-            ends += [collected + self.discount**steps * final for final in self.final_rewards or (0.0,)]
-        variance = self.step_noise**2 * _geometric_sum(self.discount**2, steps) if self.step_noise else 0.0
-        margin = NOISE_MARGIN * math.sqrt(variance + self.final_noise**2)
-        low, high = min(ends) - margin, max(ends) + margin
+            collected = reward * _geometric_sum(self.discount, self._steps()) if reward else 0.0
+            ends += [collected + self.discount ** self._steps() * end for end in self.final_rewards or (0.0,)]
+        return min(ends), max(ends)
+
+    def return_range(self) -> tuple[float, float]:
+        """A range that holds the discounted return of any policy, but for far tails of the noise."""
+        variance = self.step_noise and self.step_noise**2 * _geometric_sum(self.discount**2, self._steps())
+        low, high = _widen(self.value_range(), NOISE_MARGIN * math.sqrt(variance + self.final_noise**2))
         if not math.isfinite(high - low):
             raise InputError("returns have no bound at discount 1; give a support or a lower discount")
-        padding = 0.0 if low < high else abs(low) or 1.0
-        return low - padding, high + padding
+        return _widen((low, high), 0.0 if low < high else abs(low) or 1.0)
+
+    def closed_range(self) -> tuple[float, float]:
+        """A range that reward + discount * z never leaves while z is in it, but for the same far tails."""
+        return dataclasses.replace(
+            self,
+            step_rewards=self.step_rewards and _widen(self.step_rewards, NOISE_MARGIN * self.step_noise),
+            final_rewards=self.final_rewards and _widen(self.final_rewards, NOISE_MARGIN * self.final_noise),
+            horizon=None,
+        ).value_range()
+
+    def effective_horizon(self) -> float:
+        """The most steps that a return can span, each weighted by its discount."""
+        return _geometric_sum(self.discount, self._steps() + 1)
+
+    def _steps(self) -> float:
+        """The most steps before the one that terminates."""
+        if self.step_rewards is None:
+            return 0
+        return math.inf if self.horizon is None else self.horizon - 1
+
+    def _declared_rewards(self) -> list[float]:
+        if self.step_rewards is None and self.final_rewards is None:
+            raise InputError("the environment declares no rewards; give it a reward_range, or give a support")
+        return [*(self.step_rewards or ()), *(self.final_rewards or ())]
+
+
+def _widen(bounds: tuple[float, float], margin: float) -> tuple[float, float]:
+    return bounds[0] - margin, bounds[1] + margin
 
 
 def _geometric_sum(ratio: float, terms: float) -> float:

@@ -1,5 +1,6 @@
 """Optimal return distributions by categorical dynamic programming (Bellemare et al. 2023, chapter 5)."""
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import ArrayLike, Float
 from scipy.special import ndtr
@@ -10,6 +11,7 @@ from ..envs import TabularMDP, sample_env
 from .exact import MAX_SWEEPS, solve, stacked_successors
 
 META_PRIOR_FIRST_SEED = 2**32 - 2**24  # far from the seeds that agents are scored on
+MAX_SAMPLED_STEPS, NEGLIGIBLE_WEIGHT = 1000, 0.1  # after either, the rest of a return is its expected value
 
 
 def return_distributions(
@@ -54,6 +56,31 @@ def return_distributions(
         if np.abs(probs - previous).max() < 1e-11:
             return probs.reshape(*shape[:-1], len(points))
     raise InputError("return distributions do not converge; lower the discount")
+
+
+def sample_returns(mdp: TabularMDP, discount: float, count: int = 4000) -> Float[np.ndarray, " count"]:
+    """Returns from random states and actions, followed by the optimal policy. `mdp` may be a batch."""
+    solution = solve(eqx.tree_at(lambda mdp: mdp.discount, mdp, np.asarray(discount)))
+    *_, num_actions, _ = mdp.next_state.shape
+    successor, ends = stacked_successors(mdp).ravel(), np.ravel(mdp.terminated)
+    values, policy = solution.values.ravel(), solution.policy.ravel()
+    # With each pair's number added, one sorted list serves the draws of all pairs.
+    cumulative = np.reshape(mdp.cumulative, (len(values) * num_actions, -1))
+    thresholds = (np.arange(len(cumulative))[:, None] + cumulative).ravel()
+    starts = np.arange(0, len(values), mdp.spaces.num_states)[:, None] + np.asarray(mdp.start_states)
+    played = np.union1d(starts, successor[(mdp.probability.ravel() > 0) & ~ends])
+
+    rng = np.random.default_rng(0)
+    state, action = rng.choice(played, count), rng.integers(num_actions, size=count)
+    returns, weight = np.zeros(count), np.ones(count)
+    for _ in range(MAX_SAMPLED_STEPS):
+        outcome = np.searchsorted(thresholds, state * num_actions + action + rng.random(count), side="right")
+        returns += weight * rng.normal(np.take(mdp.reward_mean, outcome), np.take(mdp.reward_std, outcome))
+        weight *= discount * ~ends[outcome]
+        state, action = successor[outcome], policy[successor[outcome]]
+        if weight.max() < NEGLIGIBLE_WEIGHT:
+            break
+    return returns + weight * values[state]
 
 
 def meta_prior(
