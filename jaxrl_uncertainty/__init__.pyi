@@ -46,6 +46,7 @@ from .core import VectorSpaces as VectorSpaces
 from .envs import MDPPrior as MDPPrior
 from .envs import TabularMDP as TabularMDP
 from .envs import binary_actions as binary_actions
+from .envs import deep_sea_solved_at as deep_sea_solved_at
 from .envs import from_gymnasium as from_gymnasium
 from .envs import from_gymnax as from_gymnax
 from .envs import grid_world as grid_world

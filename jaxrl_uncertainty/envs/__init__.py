@@ -2,6 +2,7 @@
 
 from .arrays import sparse_mdp, tabular_mdp
 from .binary import binary_actions
+from .deep_sea import deep_sea_solved_at
 from .features import with_features
 from .grids import grid_world
 from .gymnasium import from_gymnasium
@@ -16,6 +17,7 @@ __all__ = [
     "MDPPrior",
     "TabularMDP",
     "binary_actions",
+    "deep_sea_solved_at",
     "from_gymnasium",
     "from_gymnax",
     "grid_world",

@@ -8,7 +8,10 @@ from ..core import Problem
 from ..core.errors import check_name, check_parameters
 from ..core.plugins import is_reference, load_part
 from .antonov_dayan import ModifiedLoop, bimodal_chain
+from .benchmarks import chain, flag_maze, loop, river_swim, six_arms
+from .deep_sea import DeepSea
 from .fox import fox_grid, maximization_bias, noisy_grid
+from .random_mdp import RandomMDP
 from .sources import load_file, load_gymnasium
 
 ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
@@ -17,6 +20,13 @@ ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
     "fox-grid": fox_grid,
     "noisy-grid": noisy_grid,
     "maximization-bias": maximization_bias,
+    "chain": chain,
+    "loop": loop,
+    "flag-maze": flag_maze,
+    "river-swim": river_swim,
+    "six-arms": six_arms,
+    "deep-sea": DeepSea,
+    "random-mdp": RandomMDP,
 }
 
 
