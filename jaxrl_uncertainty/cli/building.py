@@ -19,6 +19,13 @@ def build_env(name: str, settings: Sequence[str]) -> Problem:
 
 
 def build_agents(names: Sequence[str], settings: Sequence[str], env: Problem) -> dict[str, Agent]:
+    choices = settings_by_agent(names, settings)
+    return {
+        label: agent for name in choices for label, agent in make_grid(name, env, **choices[name]).items()
+    }
+
+
+def settings_by_agent(names: Sequence[str], settings: Sequence[str]) -> dict[str, dict[str, list]]:
     """Each setting goes to the agent that it names, or else to every agent that takes it."""
     recipes = {name: find_recipe(name) for name in names}
     choices: dict[str, dict[str, list]] = {name: {} for name in names}
@@ -31,9 +38,7 @@ def build_agents(names: Sequence[str], settings: Sequence[str], env: Problem) ->
         for name in takes:
             if parameter in takes[name]:
                 choices[name].setdefault(parameter, []).append(value)
-    return {
-        label: agent for name in choices for label, agent in make_grid(name, env, **choices[name]).items()
-    }
+    return choices
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:

@@ -53,6 +53,11 @@ def load_each_task(paths: Sequence[str | Path]) -> list[xr.Dataset]:
     return [results.assign_attrs(env=name) for results, name in zip(merged, names, strict=True)]
 
 
+def merge_results(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Like `load_results`, for sweeps of one task that are still in memory."""
+    return _merge([Saved(Path(), data, json.loads(data.attrs["configuration"])) for data in datasets])
+
+
 def _by_task(paths: Sequence[str | Path]) -> list[list[Saved]]:
     loaded = {path: read_results(path) for path in map(Path, paths)}
     sweeps = [Saved(path, data, json.loads(data.attrs["configuration"])) for path, data in loaded.items()]

@@ -71,8 +71,8 @@ def sweep(
     recording = Recording(steps, stride, _check_diagnostics(diagnostics, labelled.values()), final_state)
 
     members, workers = list(labelled.values()), worker_devices(devices or jax.local_devices())
-    runs_per_agent = _count("seeds", seeds) * (
-        1 if env_samples is None else _count("env_samples", env_samples)
+    runs_per_agent = count_ids("seeds", seeds) * (
+        1 if env_samples is None else count_ids("env_samples", env_samples)
     )
     groups = group_agents(members, env, runs_per_agent, workers)
     variables = merge_variables([recording.variables(members[group.positions[0]]) for group in groups])
@@ -85,7 +85,7 @@ def sweep(
     )
 
     layout = Layout(
-        env, _ids("seeds", seeds), None if env_samples is None else _ids("env_samples", env_samples)
+        env, list_ids("seeds", seeds), None if env_samples is None else list_ids("env_samples", env_samples)
     )
     results = Results(list(labelled), layout, variables)
     configuration = describe_sweep(labelled, layout, recording)
@@ -97,13 +97,13 @@ def sweep(
     return dataset
 
 
-def _count(name: str, ids: Any) -> int:
+def count_ids(name: str, ids: Any) -> int:
     if isinstance(ids, range) or np.ndim(ids):
         return check_count(f"the number of {name}", len(ids))
     return check_count(name, ids, high=MAX_SEED + 1)
 
 
-def _ids(name: str, ids: Any) -> np.ndarray:
+def list_ids(name: str, ids: Any) -> np.ndarray:
     if np.ndim(ids) == 0:
         return np.arange(int(ids), dtype=np.uint32)
     listed = np.array(
