@@ -29,8 +29,9 @@ def attributes(configuration: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_results(results: xr.Dataset, path: Path) -> None:
+    content = results.to_netcdf(engine="h5netcdf")  # in memory, since HDF5 crashes after a failed write
     with replacing(path) as file:
-        results.to_netcdf(file, engine="h5netcdf")  # type: ignore[call-overload]
+        file.write(content)
 
 
 def read_results(path: Path) -> xr.Dataset:

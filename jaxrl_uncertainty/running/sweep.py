@@ -78,8 +78,9 @@ def sweep(
     variables = merge_variables([recording.variables(members[group.positions[0]]) for group in groups])
     runs = len(members) * runs_per_agent
     in_flight = max(3 * g.tile_runs * bytes_per_run(variables) + g.tile_bytes for g in groups)
+    copies = 1 if out is None else 2  # results.nc is built in memory
     check_memory(
-        runs * bytes_per_run(variables) + min(runs, len(workers)) * in_flight,
+        copies * runs * bytes_per_run(variables) + min(runs, len(workers)) * in_flight,
         f"{runs:,} runs",
         "use fewer seeds, a larger record_every, fewer diagnostics or a smaller agent",
     )
