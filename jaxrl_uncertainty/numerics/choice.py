@@ -20,6 +20,8 @@ def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*sha
 
 def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
     """The index of the highest score, with ties broken uniformly at random."""
+    if len(scores) == 1:  # XLA's CPU compiler can crash on the reduction below when it has nothing to reduce
+        return jnp.int32(0)
     return _argmax_by_priority(
         jnp.asarray(scores, jnp.result_type(scores, float)), jax.random.bits(key, dtype=jnp.uint32)
     )
