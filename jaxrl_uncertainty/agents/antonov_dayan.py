@@ -12,7 +12,7 @@ from ..core.errors import check_count, check_name, check_number, check_support
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
 from ..numerics.normal_gamma import MIN_SHAPE, NormalGamma
 from .belief_agent import BeliefAgent
-from .defaults import agent_spec, choose, default_num_atoms, default_support
+from .defaults import agent_spec, choose, default_num_atoms, default_support, prior_range
 from .parts import make_learning_rate, make_rule
 from .priors import prior_moments, prior_probabilities, prior_quantiles
 
@@ -63,6 +63,7 @@ def bql(
     prior: Any = "uniform",
     prior_variance: float | None = None,
     prior_shape: float = 1.51,
+    optimistic: bool = True,
     discount: float | None = None,
     exploration: str | ExplorationRule = "vpi",
     backup: str | Backup = "max",
@@ -70,14 +71,13 @@ def bql(
     """Bayesian Q-learning: normal-gamma beliefs about Gaussian returns, explored by VPI.
 
     The first predicted return has the mean and variance of `prior` on `support`. Of that variance,
-    `prior_variance` is doubt about Q, by default half. The support limits nothing afterwards.
+    `prior_variance` is doubt about Q, by default 99%. The support limits nothing afterwards.
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
-    mean, variance = prior_moments(
-        env, check_support(spec.return_range() if support is None else support), prior
-    )
-    doubt = variance / 2 if prior_variance is None else check_number("prior_variance", prior_variance)
+    bounds = check_support(prior_range(spec, optimistic, reach=1) if support is None else support)
+    mean, variance = prior_moments(env, bounds, prior)
+    doubt = 0.99 * variance if prior_variance is None else check_number("prior_variance", prior_variance)
     if not ((doubt > 0) & (doubt < variance)).all():
         raise InputError(
             f"prior_variance must be above 0 and below the prior's variance of returns, {variance.min():.4g}"
@@ -96,21 +96,25 @@ def bql(
 def catql(
     env: Problem,
     num_atoms: int = 51,
-    learning_rate: float = 0.1,
-    decay: float = 0.0,
+    learning_rate: float | None = None,
+    decay: float | None = None,
     support: tuple[float, float] | None = None,
     prior: Any = "uniform",
+    optimistic: bool = True,
     discount: float | None = None,
     exploration: str | ExplorationRule = "vpi",
     backup: str | Backup = "max",
 ) -> Agent:
-    """Categorical Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI."""
+    """Categorical Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI.
+
+    A rate that is given is constant unless `decay` is given too. By default it is 1, with decay 0.5.
+    """
     spec = agent_spec(env, discount)
-    bounds = check_support(spec.return_range() if support is None else support)
-    atoms = np.linspace(bounds[0], bounds[1], check_count("num_atoms", num_atoms, 2, MAX_ATOMS))
+    count = check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
+    bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
     belief = CategoricalBelief(
-        prior_probabilities(env, atoms, prior),
-        make_learning_rate(learning_rate, decay),
+        prior_probabilities(env, np.linspace(bounds[0], bounds[1], count), prior),
+        make_learning_rate(*_rate_and_decay(learning_rate, decay, default_rate=1.0)),
         np.asarray(spec.discount),
         spec.spaces,
         bounds,
@@ -126,6 +130,7 @@ def qql(
     decay: float | None = None,
     support: tuple[float, float] | None = None,
     prior: Any = "uniform",
+    optimistic: bool = True,
     discount: float | None = None,
     exploration: str | ExplorationRule = "vpi",
     backup: str | Backup = "max",
@@ -133,17 +138,15 @@ def qql(
     """Quantile Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI.
 
     The rate is in the units of the rewards. One that is given is constant unless `decay` is given too.
-    By default it is a fifth of the support's width, with decay 0.5. The support only places the prior.
+    By default it is half the support's width, with decay 0.5. The support only places the prior.
     """
     spec = agent_spec(env, discount)
-    bounds = check_support(spec.return_range() if support is None else support)
-    rate, usual_decay = (np.ptp(bounds) / 5, 0.5) if learning_rate is None else (learning_rate, 0.0)
+    # Outer quantiles move slowly, so a wide prior lingers. A step wider than the prior ends all optimism.
+    bounds = check_support(prior_range(spec, optimistic, reach=1 / 3) if support is None else support)
+    rate, decay = _rate_and_decay(learning_rate, decay, default_rate=np.ptp(bounds) / 2)
     belief = QuantileBelief(
         prior_quantiles(env, bounds, prior, check_count("num_quantiles", num_quantiles, 1, MAX_QUANTILES)),
-        PowerDecay(
-            check_number("learning_rate", rate, low=0),
-            check_number("decay", usual_decay if decay is None else decay, 0, 1),
-        ),
+        PowerDecay(check_number("learning_rate", rate, low=0), check_number("decay", decay, 0, 1)),
         np.asarray(spec.discount),
         spec.spaces,
         backup=choose("backup", backup, BACKUPS),
@@ -155,3 +158,10 @@ def loop_settings(env: Any, **settings: Any) -> dict[str, Any]:
     """The paper's support and prior on the modified loop: [-5, 15] at the default mode offset."""
     # Pooled, since each pair's own meta-prior favours leaving the left loop, and agents never finish it.
     return {"support": env.spec.final_rewards, "prior": "pooled-meta", **settings}
+
+
+def _rate_and_decay(rate: float | None, decay: float | None, default_rate: float) -> tuple[float, float]:
+    """The paper's rates are constant, so a given one is too. The default decays, so values settle."""
+    if rate is None:
+        return default_rate, 0.5 if decay is None else decay
+    return rate, 0.0 if decay is None else decay

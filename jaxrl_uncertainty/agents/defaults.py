@@ -33,16 +33,19 @@ def default_support(spec: Spec, num_atoms: int, optimistic: bool = False) -> tup
     >>> default_support(costs, 3), default_support(costs, 3, optimistic=True)
     ((-8.0, -2.0), (-8.0, 4.0))
     """
-    (low, high), (worst, best), (floor, ceiling) = (
-        spec.return_range(),
-        spec.value_range(),
-        spec.closed_range(),
-    )
-    centre = best if check_flag("optimistic", optimistic) else (worst + best) / 2
+    (low, high), (floor, ceiling) = spec.return_range(), spec.closed_range()
+    centre = _prior_mean(spec, optimistic)
     needed = max(centre - low, high - centre)
     spill = (high - low) * SPILL / max(num_atoms - 3, 1 / 16)
     radius = max(needed, min(needed + spill, max(centre - floor, ceiling - centre)))
     return centre - radius, centre + radius
+
+
+def prior_range(spec: Spec, optimistic: bool, reach: float) -> tuple[float, float]:
+    """Where a belief with no edges spreads its prior: `reach` ranges of returns each side of that centre."""
+    low, high = spec.return_range()
+    centre = _prior_mean(spec, optimistic)
+    return centre - reach * (high - low), centre + reach * (high - low)
 
 
 def default_num_atoms(spec: Spec) -> int:
@@ -62,3 +65,9 @@ def choose(kind: str, choice: str | Part, named: Mapping[str, Callable[[], Part]
         return choice
     check_name(kind, choice, named)
     return named[choice]()
+
+
+def _prior_mean(spec: Spec, optimistic: bool) -> float:
+    # From the middle, the first action tried can look better than all the untried ones for ever.
+    worst, best = spec.value_range()
+    return best if check_flag("optimistic", optimistic) else (worst + best) / 2
