@@ -43,6 +43,7 @@ from .core import Spec as Spec
 from .core import StudentT as StudentT
 from .core import Transition as Transition
 from .core import VectorSpaces as VectorSpaces
+from .envs import DeclaredEnvironment as DeclaredEnvironment
 from .envs import MDPPrior as MDPPrior
 from .envs import TabularMDP as TabularMDP
 from .envs import binary_actions as binary_actions

@@ -1,6 +1,7 @@
 """The `jaxrl-uncertainty` command. Commands import JAX when they run, so that `--help` is quick."""
 
 import sys
+import warnings
 
 import typer
 
@@ -22,7 +23,9 @@ app.command("list")(list_names)
 
 def main() -> None:
     try:
-        app(prog_name="jaxrl-uncertainty")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+            app(prog_name="jaxrl-uncertainty")
     except (ValueError, OSError) as error:
         from ..core import InputError
 

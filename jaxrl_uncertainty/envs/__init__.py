@@ -2,6 +2,7 @@
 
 from .arrays import sparse_mdp, tabular_mdp
 from .binary import binary_actions
+from .declared import DeclaredEnvironment
 from .deep_sea import deep_sea_solved_at
 from .features import with_features
 from .grids import grid_world
@@ -14,6 +15,7 @@ from .tabular import TabularMDP
 
 __all__ = [
     "ENVIRONMENTS",
+    "DeclaredEnvironment",
     "MDPPrior",
     "TabularMDP",
     "binary_actions",
