@@ -19,6 +19,7 @@ from .priors import prior_moments, prior_probabilities, prior_quantiles
 MAX_ATOMS = 10_000
 PRIOR_FLOOR = 0.05  # of a uniform atom's probability; without it an empty atom makes the prior infinite
 MAX_QUANTILES = 1000  # an update compares every pair
+MIN_PRIOR_COUNT = 0.01  # BQL's, where the doubt about Q alone exceeds the prior's variance
 SOLVERS: dict[str, type[DirichletSolver]] = {"increment": IncrementSolver, "minka": MinkaSolver}
 
 
@@ -78,11 +79,10 @@ def bql(
     bounds = check_support(prior_range(spec, optimistic, reach=1) if support is None else support)
     mean, variance = prior_moments(env, bounds, prior)
     doubt = 0.99 * variance if prior_variance is None else check_number("prior_variance", prior_variance)
-    if not ((doubt > 0) & (doubt < variance)).all():
-        raise InputError(
-            f"prior_variance must be above 0 and below the prior's variance of returns, {variance.min():.4g}"
-        )
-    shape, noise = check_number("prior_shape", prior_shape, low=MIN_SHAPE), variance - doubt
+    if not (doubt > 0).all():
+        raise InputError("prior_variance must be above 0; without it, the prior must have some variance")
+    shape = check_number("prior_shape", prior_shape, low=MIN_SHAPE)
+    noise = np.maximum(variance - doubt, MIN_PRIOR_COUNT * doubt)
     belief = NormalGammaBelief(
         NormalGamma(mean, noise / doubt, shape, (shape - 1) * noise),
         np.asarray(spec.discount),

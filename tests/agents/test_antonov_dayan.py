@@ -115,7 +115,6 @@ def test_defaults_scale_with_the_rewards(name):
     ("name", "parameters", "message"),
     [
         ("bql", {"updating": "moments"}, "did you mean 'moment'"),
-        ("bql", {"prior_variance": 1e3}, "below the prior's variance"),
         ("bql", {"prior_variance": 0}, "above 0"),
         ("bql", {"prior_shape": 1}, "prior_shape"),
         ("bql", {"prior": [0, 1, 0]}, "variance"),
