@@ -73,3 +73,11 @@ from .running import setup as setup
 from .running import sweep as sweep
 
 __version__: str
+from .analysis.learning_plots import plot_learning as plot_learning
+from .analysis.learning_plots import plot_returns as plot_returns
+from .analysis.plots import plot_exploration as plot_exploration
+from .analysis.style import label_axes as label_axes
+from .running.search import Range as Range
+from .running.streams import same_stream as same_stream
+from .running.tuning import Tuning as Tuning
+from .running.tuning import tune as tune

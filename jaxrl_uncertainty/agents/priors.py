@@ -1,5 +1,7 @@
 """One prior over returns, in the form that each belief needs (Antonov and Dayan 2024, appendix D)."""
 
+import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ def prior_probabilities(env: Problem, atoms: np.ndarray, prior: Any) -> np.ndarr
         check_name("prior", prior, ["uniform", "meta", "pooled-meta"])
         if prior == "uniform":
             return np.full((1, 1, len(atoms)), 1 / len(atoms))
-        per_pair = meta_prior(env, atoms)
+        per_pair = _remembered_meta_prior(_Same(id(env), env), tuple(atoms))
         return per_pair if prior == "meta" else per_pair.mean((0, 1), keepdims=True)
     weights = check_numbers("prior", prior, low=0)
     shapes = [atoms.shape, (env.spaces.num_states, env.spaces.num_actions, len(atoms))]
@@ -49,3 +51,19 @@ def _on_own_atoms(env: Problem, support: np.ndarray, prior: Any) -> tuple[np.nda
     shape = () if isinstance(prior, str) else check_numbers("prior", prior).shape
     atoms = np.linspace(support[0], support[1], max(shape[-1], 2) if shape else PRIOR_ATOMS)
     return atoms, prior_probabilities(env, atoms, prior)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Same:
+    """Lets a cache know an environment again. Its arrays make the environment itself unhashable."""
+
+    identity: int
+    env: Problem = dataclasses.field(compare=False)
+
+
+@functools.lru_cache(maxsize=16)
+def _remembered_meta_prior(same: _Same, atoms: tuple[float, ...]) -> np.ndarray:
+    """Solving 1,000 samples for each of a search's candidates would take longer than running them."""
+    probs = meta_prior(same.env, np.array(atoms))
+    probs.flags.writeable = False
+    return probs

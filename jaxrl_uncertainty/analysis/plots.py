@@ -1,11 +1,12 @@
 """Figures from a results Dataset."""
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .statistics import mean_interval, usable_runs
-from .style import agent_styles
+from .style import agent_styles, label_axes
 
 LABELS = {
     "cumulative_regret": "Cumulative regret",
@@ -14,7 +15,12 @@ LABELS = {
     "total_reward": "Total reward",
     "episode_return": "Return per episode",
     "late_return": "Return per episode, last tenth",
+    "q_mean": "Estimated Q",
+    "q_variance": "Variance of the belief about Q",
+    "vpi": "Value of perfect information",
+    "wasserstein": "Wasserstein distance",
 }
+MAX_DOTS = 200  # runs drawn one by one
 
 
 def plot_report(results: xr.Dataset) -> Figure:
@@ -26,29 +32,75 @@ def plot_report(results: xr.Dataset) -> Figure:
     plot_curve(to_go, results, "reward_to_go")
     per_episode = "optimal_episode_share" if solved else "late_return"
     plot_bars(share, results, per_episode if results["episodes"].any() else "total_reward")
-    for text in regret.legend(frameon=False).get_texts():
-        text.set_parse_math(False)
-    title = f"{results.attrs['env']}: means of {results['regret'][0].size:,} runs, with 95% intervals"
-    figure.suptitle(title, parse_math=False)
+    add_legend(figure, regret)
+    _add_title(figure, results)
+    return figure
+
+
+def plot_exploration(results: xr.Dataset) -> Figure:
+    """Reward-to-go, optimal episodes, and each half's reward, as in Antonov and Dayan's Figure 2."""
+    figure = Figure(figsize=(10, 7), layout="constrained")
+    (to_go, share), (halves, means) = figure.subplots(2, 2)
+    plot_curve(to_go, results, "reward_to_go")
+    plot_bars(share, results, "optimal_episode_share", dots=True)
+
+    reward = usable_runs(results, "cumulative_reward")
+    middle = reward.sel(step=reward["step"][-1] / 2, method="nearest")
+    first, second = middle.drop_vars("step"), (reward.isel(step=-1, drop=True) - middle).drop_vars("step")
+    for agent, style in agent_styles(results["agent"].values).items():
+        runs = [half.sel(agent=agent) for half in (first, second)]
+        halves.scatter(*(x.values.ravel()[:MAX_DOTS] for x in runs), 9, style["color"], alpha=0.6, lw=0)
+        x, y = map(mean_interval, runs)
+        margins = [half["ci_high"] - half["mean"] for half in (y, x)]
+        means.errorbar(x["mean"], y["mean"], *margins, marker="o", color=style["color"])
+        means.annotate(agent, (x["mean"], y["mean"]), (4, 4), textcoords="offset points", parse_math=False)
+    halves.axline((0, 0), slope=1, color="#BBBBBB", lw=0.8, zorder=0)
+    early, late = (f"{word} step {int(middle['step']):,}" for word in ("up to", "after"))
+    label_axes(halves, f"Reward {early}", f"Reward {late}")
+    label_axes(means, f"Mean reward {early}", f"Mean reward {late}")
+    for letter, axes in zip("ABCD", figure.axes, strict=True):
+        axes.set_title(letter, loc="left", fontweight="bold")
+    add_legend(figure, to_go)
+    _add_title(figure, results)
     return figure
 
 
 def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
+    """Each agent's mean of a metric over `step`, with its 95% interval."""
     for agent, style in agent_styles(results["agent"].values).items():
         curve = mean_interval(usable_runs(results.sel(agent=agent), metric))
         axes.plot(curve["step"], curve["mean"], label=agent, **style)
         axes.fill_between(
             curve["step"], curve["ci_low"], curve["ci_high"], color=style["color"], alpha=0.25, lw=0
         )
-    axes.set(xlabel="Step", ylabel=LABELS.get(metric, metric))
-    axes.spines[["top", "right"]].set_visible(False)
+    label_axes(axes, "Step", LABELS.get(metric, metric))
 
 
-def plot_bars(axes: Axes, results: xr.Dataset, metric: str) -> None:
-    bars = mean_interval(usable_runs(results, metric))
-    positions = range(bars.sizes["agent"])
-    colours = [style["color"] for style in agent_styles(bars["agent"].values).values()]
-    axes.barh(positions, bars["mean"], xerr=bars["ci_high"] - bars["mean"], color=colours, height=0.6)
-    axes.set_yticks(positions, bars["agent"].values, parse_math=False)
-    axes.set(xlabel=LABELS.get(metric, metric), ylim=(len(positions), -1))
-    axes.spines[["top", "right"]].set_visible(False)
+def plot_bars(axes: Axes, results: xr.Dataset, metric: str, dots: bool = False) -> None:
+    """Each agent's mean of a metric, with its 95% interval. `dots` adds the first runs, one by one."""
+    runs = usable_runs(results, metric)
+    bars, styles = mean_interval(runs), agent_styles(runs["agent"].values)
+    for position, (agent, style) in enumerate(styles.items()):
+        bar = bars.sel(agent=agent)
+        axes.barh(position, bar["mean"], 0.6, xerr=bar["ci_high"] - bar["mean"], color=style["color"])
+        if dots:
+            values = runs.sel(agent=agent).values.ravel()[:MAX_DOTS]
+            axes.scatter(
+                values, position + np.linspace(-0.25, 0.25, len(values)), 5, "#333333", alpha=0.5, lw=0
+            )
+    axes.set_yticks(range(len(styles)), list(styles), parse_math=False)
+    axes.set_ylim(len(styles) - 0.3, -0.7)
+    label_axes(axes, LABELS.get(metric, metric))
+
+
+def add_legend(figure: Figure, axes: Axes) -> None:
+    """The lines of `axes`, named to the right of the figure, where they cover no data."""
+    lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
+    legend = figure.legend(lines, [""] * len(lines), loc="outside right center", frameon=False)
+    for text, line in zip(legend.get_texts(), lines, strict=True):
+        text.set(text=line.get_label(), parse_math=False)
+
+
+def _add_title(figure: Figure, results: xr.Dataset) -> None:
+    title = f"{results.attrs['env']}: means of {results['total_reward'][0].size:,} runs, with 95% intervals"
+    figure.suptitle(title, parse_math=False)

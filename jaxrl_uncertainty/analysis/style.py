@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from ..core.files import replacing
 
 # Okabe and Ito's and Paul Tol's colours. Agents that are compared with each other get colours that
 # stay apart under the common kinds of colour blindness.
@@ -55,12 +58,19 @@ def agent_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     return styles
 
 
+def label_axes(axes: Axes, x: str, y: str = "") -> None:
+    axes.set_xlabel(x, parse_math=False)
+    axes.set_ylabel(y, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
 def save_figure(figure: Figure, path: str | Path) -> None:
     """Write the figure as both PNG and PDF. `path` may end in either, or in neither."""
     stem = str(path).removesuffix(".png").removesuffix(".pdf")
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default Type 3 fonts
-        figure.savefig(f"{stem}.png", dpi=200)
-        figure.savefig(f"{stem}.pdf")
+        for kind in ("png", "pdf"):
+            with replacing(f"{stem}.{kind}") as file:
+                figure.savefig(file, format=kind, dpi=200)
 
 
 def _own_colour(label: str) -> str | None:

@@ -8,6 +8,7 @@ import typer
 from .listing import list_names
 from .report import report
 from .run import run
+from .tune import tune
 
 app = typer.Typer(
     help="Reinforcement learning agents that know what they don't know.",
@@ -17,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("run")(run)
+app.command("tune")(tune)
 app.command("report")(report)
 app.command("list")(list_names)
 
