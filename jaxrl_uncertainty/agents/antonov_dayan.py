@@ -72,13 +72,13 @@ def bql(
     """Bayesian Q-learning: normal-gamma beliefs about Gaussian returns, explored by VPI.
 
     The first predicted return has the mean and variance of `prior` on `support`. Of that variance,
-    `prior_variance` is doubt about Q, by default 99%. The support limits nothing afterwards.
+    `prior_variance` is doubt about Q, by default 90%. The support limits nothing afterwards.
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
     bounds = check_support(prior_range(spec, optimistic, reach=1) if support is None else support)
     mean, variance = prior_moments(env, bounds, prior)
-    doubt = 0.99 * variance if prior_variance is None else check_number("prior_variance", prior_variance)
+    doubt = 0.9 * variance if prior_variance is None else check_number("prior_variance", prior_variance)
     if not (doubt > 0).all():
         raise InputError("prior_variance must be above 0; without it, the prior must have some variance")
     shape = check_number("prior_shape", prior_shape, low=MIN_SHAPE)

@@ -14,8 +14,10 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 from ..backups import Backup, Evidence, Max
 from ..core import Belief, Discrete, Observation, Schedule, Spaces, Transition, subkeys
 from ..numerics.batching import leading_index, read, runs_last, total, write
+from ..numerics.choice import uniform
 from ..numerics.projection import bellman_target, project_target
 from ..numerics.quantiles import quantile_step
+from ..numerics.special import add_unbiased
 
 
 class CategoricalState(NamedTuple):
@@ -91,7 +93,7 @@ class QuantileBelief(_ReturnBelief):
         return QuantileState(*self._tables(jnp.mean(self.prior, -1)))
 
     def update(self, key: PRNGKeyArray, state: QuantileState, transition: Transition) -> QuantileState:
-        backup_key, draw_key = subkeys(key, 2)
+        backup_key, draw_key, rounding_key = subkeys(key, 3)
         pair, successor = (transition.observation, transition.action), transition.next_observation
         values = read(state.q_mean, successor)
         mixture = self.backup.mixture(backup_key, values, Evidence(values))
@@ -99,7 +101,8 @@ class QuantileBelief(_ReturnBelief):
         next_quantiles = read(state.quantiles, successor, mixture.draw(draw_key))
         targets = transition.reward + discount * (next_quantiles + mixture.shift)
         updates = read(state.updates, *pair) + 1
-        quantiles, mean = _regress(read(state.quantiles, *pair), targets, self.learning_rate(updates))
+        rate = self.learning_rate(updates)
+        quantiles, mean = _regress(read(state.quantiles, *pair), targets, rate, uniform(rounding_key))
         return _write(state, pair, QuantileState(quantiles, mean, updates))
 
     def predict(self, state: QuantileState, observation: Observation) -> Discrete:
@@ -116,8 +119,10 @@ def _blend(old: Float[Array, "atom *runs"], target: Array, rate: Array) -> tuple
 
 
 @runs_last
-def _regress(old: Float[Array, "quantile *runs"], targets: Array, rate: Array) -> tuple[Array, Array]:
-    new = old + rate * quantile_step(old, targets)
+def _regress(
+    old: Float[Array, "quantile *runs"], targets: Array, rate: Array, draw: Array
+) -> tuple[Array, Array]:
+    new = add_unbiased(old, rate * quantile_step(old, targets), draw)
     return new, total(new) / len(new)
 
 
