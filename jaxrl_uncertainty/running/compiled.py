@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from ..core import Agent, Environment, seed_key
 from ..numerics.batching import read
 from .rollout import Run, start, step
+from .value_errors import with_value_errors
 
 MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
 # Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing.
@@ -24,6 +25,7 @@ class World(NamedTuple):
     env: Environment
     gaps: Float[ArrayLike, "state action"] | None  # None where no exact solution is known
     discount: Float[ArrayLike, ""]
+    q_values: Float[ArrayLike, "state action"] | None = None
 
 
 class Tile(eqx.Module):
@@ -105,7 +107,10 @@ advance_on_cpu = eqx.filter_jit(_advance, donate="all-except-first", compiler_op
 
 @eqx.filter_jit
 def diagnose_tile(tile: Tile, progress: Progress) -> Any:
-    return tile.map(lambda agent, _, state: agent.diagnostics(state), progress.run.agent_state)
+    def diagnose(agent: Agent, world: World, state: Any) -> Any:
+        return with_value_errors(agent.diagnostics(state), world.q_values)
+
+    return tile.map(diagnose, progress.run.agent_state)
 
 
 def _step_and_tally(

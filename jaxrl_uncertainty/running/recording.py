@@ -12,6 +12,7 @@ import numpy as np
 from ..core import Agent, seed_key
 from .compiled import MAX_SEGMENTS, Progress, Tally, Tile, advance_tile, diagnose_tile
 from .labels import axis_names, named_arrays
+from .value_errors import with_value_errors
 
 MAX_SEGMENT_STEPS = 1000  # summed in float32, then added up in float64
 LATE_SHARE = 0.1  # of a run: the episodes that end in it make up `late_return`
@@ -95,7 +96,10 @@ def state_shapes(agent: Agent) -> Any:
 
 
 def diagnostic_shapes(agent: Agent) -> Any:
-    return eqx.filter_eval_shape(type(agent).diagnostics, agent, state_shapes(agent))
+    def diagnose(agent: Agent, state: Any) -> Any:
+        return with_value_errors(agent.diagnostics(state), None)
+
+    return eqx.filter_eval_shape(diagnose, agent, state_shapes(agent))
 
 
 def record(

@@ -19,6 +19,7 @@ from .recording import Recording, diagnostic_shapes
 from .results import Results, bytes_per_run, merge_variables
 from .rollout import MAX_SEED, MAX_STEPS, check_fit
 from .tiling import Layout, check_memory, group_agents, worker_devices
+from .uniform import UniformActions, uniform_states
 
 DEFAULT_POINTS = 100
 
@@ -30,6 +31,7 @@ def sweep(
     steps: int = 4000,
     *,
     env_samples: int | Sequence[int] | None = None,
+    sampling: str = "online",
     record_every: int | None = None,
     diagnostics: bool | Collection[str] = False,
     final_state: bool = False,
@@ -47,8 +49,10 @@ def sweep(
         seeds: A count or a list. Agents with the same seed meet the same environment and random draws.
         steps: The length of each run.
         env_samples: A count or a list, to run every seed in each of these samples instead.
+        sampling: "online", or "uniform" to draw each step's state and action uniformly.
         record_every: Steps between the points of each curve. By default there are about 100 points.
         diagnostics: Also record the agents' diagnostics at each point: all of them, or those named.
+            They include `bias` and `abs_error`, of the action values against the exact ones.
         final_state: Also keep each array of the agents' final states, as `final_<name>`.
         out: A folder to save to as the sweep goes, and to resume from. It ends up holding results.nc.
         progress: Show a progress bar.
@@ -62,6 +66,10 @@ def sweep(
         raise InputError("agents must map one or more text labels to agents")
     for label, agent in labelled.items():
         check_fit(repr(label), agent, env)
+    check_name("sampling", sampling, ["online", "uniform"])
+    if sampling == "uniform":
+        env = uniform_states(env)
+        labelled = {label: UniformActions(agent) for label, agent in labelled.items()}
     if env_samples is not None and isinstance(env, Environment):
         raise InputError(f"env_samples needs a distribution over environments; {env.name} is a single one")
     steps = check_count("steps", steps, high=MAX_STEPS)

@@ -89,7 +89,8 @@ class Layout:
 def make_world(env: Any) -> World:
     mdp = env.hidden if isinstance(env, FeatureEnv) else env
     if isinstance(mdp, TabularMDP):
-        return World(env, solve(mdp).gaps, mdp.discount)
+        solution = solve(mdp)
+        return World(env, solution.gaps, mdp.discount, solution.q_values)
     return World(env, None, np.asarray(env.spec.discount))
 
 
