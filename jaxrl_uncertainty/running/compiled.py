@@ -15,8 +15,13 @@ from .rollout import Run, start, step
 from .value_errors import with_value_errors
 
 MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
-# Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing.
-CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cse_barrier_expander"}
+# Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing. Each
+# core has a tile of its own, so neither split an operation among cores nor schedule several at once.
+CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
 
 
 class World(NamedTuple):
