@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from ..numerics.batching import materialise
 from ..numerics.choice import normal
 from ..numerics.student_t import student_t_overshoot
 from ..numerics.vpi import discrete_overshoot, gaussian_overshoot, rival_mean
@@ -88,7 +89,9 @@ class Discrete(ActionValues):
         return discrete_overshoot(points, probs, self.mean, threshold)
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
-        chosen = jax.random.categorical(key, jnp.log(self.probs).astype(jnp.float32))
+        below = self.probs.cumsum(-1)
+        draw = materialise(jax.random.uniform(key, (*self.mean.shape, 1), jnp.float32))
+        chosen = (below[..., :-1] <= draw * below[..., -1:]).sum(-1)
         return jnp.take_along_axis(self.points, chosen[..., None], -1)[..., 0]
 
     def cvar(self, level: Float[ArrayLike, ""]) -> Float[Array, " action"]:

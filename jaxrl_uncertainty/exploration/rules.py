@@ -11,6 +11,7 @@ from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ..core import Action, ActionValues, Belief, ExplorationRule, Observation, Schedule, subkeys
 from ..core.errors import check_number
+from ..numerics.batching import materialise
 from ..numerics.choice import random_argmax, uniform
 
 
@@ -32,7 +33,7 @@ class Thompson(ExplorationRule):
 
     def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
         sample_key, tie_key = subkeys(key, 2)
-        return random_argmax(tie_key, values.sample(sample_key))
+        return random_argmax(tie_key, materialise(values.sample(sample_key)))
 
 
 class UCB(ExplorationRule):
