@@ -11,8 +11,9 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core import InputError, Spaces
 from ..core.errors import check_numbers
+from ..numerics.batching import runs_last
 from ..numerics.choice import draw_index, random_argmax
-from ..numerics.softmax import mellowmax, softmax_weights
+from ..numerics.softmax import mellowmax_policy, softmax_policy
 from .temperatures import Evidence, MatchedTemperature, Temperature, UnbiasedTemperature
 
 LACKING = {"std": "uncertainty about its values", "members": "an ensemble", "updates": "a count of updates"}
@@ -70,17 +71,16 @@ class Softmax(Backup):
     temperature: Temperature = eqx.field(default_factory=UnbiasedTemperature)
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
-        # Measured from the max, so that rounding in the weights cannot scale a large common value.
-        return values.max() + (self._weights(values, evidence) * (values - values.max())).sum()
+        return self._policy(values, evidence)[0]
 
     def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
-        return Mixture(jnp.arange(len(values)), self._weights(values, evidence))
+        return Mixture(jnp.arange(len(values)), self._policy(values, evidence)[1])
 
     def check(self, spaces: Spaces, *offered: str) -> None:
         _check_temperature(self.temperature, offered)
 
-    def _weights(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, " action"]:
-        return jax.nn.softmax(self.temperature.logits(values, evidence))
+    def _policy(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
+        return runs_last(softmax_policy)(values, self.temperature.logits(values, evidence))
 
 
 class Mellowmax(Backup):
@@ -96,13 +96,11 @@ class Mellowmax(Backup):
             raise InputError("the prior policy must give weight to at least one action")
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
-        return mellowmax(values, self.temperature.inverse(evidence, self.prior), self.prior)
+        return self._policy(values, evidence)[0]
 
     def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
-        beta = self.temperature.inverse(evidence, self.prior)
-        weights = softmax_weights(values, beta, self.prior)
-        shift = (weights * (mellowmax(values, beta, self.prior) - values)).sum()
-        return Mixture(jnp.arange(len(values)), weights, shift)
+        value, weights = self._policy(values, evidence)
+        return Mixture(jnp.arange(len(values)), weights, (weights * (value - values)).sum())
 
     def check(self, spaces: Spaces, *offered: str) -> None:
         _check_temperature(self.temperature, offered)
@@ -110,6 +108,10 @@ class Mellowmax(Backup):
             raise InputError(
                 f"the prior policy must hold one weight for each of {spaces.num_actions} actions"
             )
+
+    def _policy(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
+        prior = jnp.broadcast_to(self.prior, values.shape)
+        return runs_last(mellowmax_policy)(values, self.temperature.inverse(evidence, prior), prior)
 
 
 BACKUPS: dict[str, Callable[[], Backup]] = {"max": Max, "softmax": Softmax, "mellowmax": Mellowmax}

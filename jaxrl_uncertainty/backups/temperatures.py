@@ -5,9 +5,10 @@ from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Real
+from jaxtyping import Array, ArrayLike, Bool, Float, Real
 
 from ..core.errors import check_number
+from ..numerics.batching import leading_index, materialise, runs_last, total
 from ..numerics.softmax import matched_inverse_temperature, scaled, unbiased_inverse_temperature
 
 
@@ -23,7 +24,7 @@ class Evidence(NamedTuple):
     def of_ensemble(
         cls, members: Float[Array, "action member"], updates: Real[Array, ""] | None = None
     ) -> "Evidence":
-        return cls(members.mean(1), members.std(1, ddof=1), members, updates)
+        return cls(*runs_last(_mean_and_std)(members), members, updates)
 
 
 class Temperature(eqx.Module):
@@ -75,12 +76,13 @@ class UnbiasedTemperature(Temperature):
         self.multiplier = check_number("multiplier", multiplier, low=0)
 
     def inverse(self, evidence: Evidence, prior: Float[ArrayLike, "#action"]) -> Float[Array, ""]:
-        gap, variance = _gaps_to_best(evidence)
+        _, gap, variance = _gaps_to_best(evidence)
         return unbiased_inverse_temperature(gap.sum(), variance.sum()) * self.multiplier
 
     def logits(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, " action"]:
-        beta = self.multiplier * unbiased_inverse_temperature(*_gaps_to_best(evidence))
-        return scaled(values - values[evidence.mean.argmax()], beta)
+        is_best, gap, variance = _gaps_to_best(evidence)
+        beta = unbiased_inverse_temperature(gap, variance) * self.multiplier
+        return _logits_against_best(values, is_best, beta)
 
 
 class MatchedTemperature(Temperature):
@@ -94,14 +96,32 @@ class MatchedTemperature(Temperature):
 
     def inverse(self, evidence: Evidence, prior: Float[ArrayLike, "#action"]) -> Float[Array, ""]:
         assert evidence.members is not None
-        return matched_inverse_temperature(evidence.members, prior) * self.multiplier
+        weights = jnp.broadcast_to(prior, evidence.mean.shape)
+        return runs_last(matched_inverse_temperature)(evidence.members, weights) * self.multiplier
 
 
-def _gaps_to_best(evidence: Evidence) -> tuple[Float[Array, " action"], Float[Array, " action"]]:
-    """The mean and variance of each action's shortfall from the one with the highest mean."""
+def _mean_and_std(members: Float[Array, "action member *runs"]) -> tuple[Array, Array]:
+    by_member = members.swapaxes(0, 1)
+    mean = total(by_member) / len(by_member)
+    return mean, jnp.sqrt(total((by_member - mean) ** 2) / (len(by_member) - 1))
+
+
+@runs_last
+def _gaps_to_best(evidence: Evidence) -> tuple[Bool[Array, "action *runs"], Array, Array]:
+    """Which action has the highest mean, and the mean and variance of each one's shortfall from it."""
     mean, std, members, _ = evidence
-    best = mean.argmax()
-    if members is not None:  # an error that a member makes on every action cancels here
-        return mean.max() - mean, (members[best] - members).var(1, ddof=1)
-    assert std is not None
-    return mean.max() - mean, jnp.where(jnp.arange(len(mean)) == best, 0, std[best] ** 2 + std**2)
+    mean, action = materialise(mean), leading_index(mean)
+    is_best = action == jnp.where(mean == mean.max(0), action, len(mean)).min(0)
+    if members is None:
+        assert std is not None
+        variance = jnp.where(is_best, 0, total(is_best * std**2) + std**2)
+    else:  # an error that a member makes on every action cancels here
+        variance = _mean_and_std(total(is_best[:, None] * members) - members)[1] ** 2
+    return is_best, mean.max(0) - mean, variance
+
+
+@runs_last
+def _logits_against_best(
+    values: Float[Array, "action *runs"], is_best: Bool[Array, "action *runs"], beta: Array
+) -> Float[Array, "action *runs"]:
+    return jnp.where(is_best, 0, scaled(values - total(is_best * values), beta))

@@ -1,10 +1,18 @@
-"""Soft maxima, and the inverse temperatures at which they do not overestimate."""
+"""Soft maxima, and the inverse temperatures at which they do not overestimate.
+
+Each reduces over leading axes and broadcasts over the rest, so that it can be a `runs_last` kernel.
+"""
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-NEWTON_STEPS = 12  # each at least halves the error, and most square it
+from .batching import materialise, total
+
+NEWTON_STEPS = 12  # each at least halves the error, and near the root squares it
+
+Values = Float[Array, "action *runs"]
+Prior = Float[ArrayLike, "#action *#runs"]
 
 
 def unbiased_inverse_temperature(
@@ -21,51 +29,63 @@ def unbiased_inverse_temperature(
     return _finite(2 * jnp.abs(mean) / jnp.where(jnp.asarray(mean) == 0, 1, variance))
 
 
-def softmax_weights(
-    values: Float[Array, " action"], beta: Float[ArrayLike, ""], prior: Float[ArrayLike, "#action"] = 1.0
-) -> Float[Array, " action"]:
-    """The policy proportional to prior * exp(beta * values), for any beta from 0 to infinity."""
-    weights = prior * jnp.exp(scaled(_below_best(values, prior)[1], beta))
-    return weights / weights.sum()
+def softmax_policy(
+    values: Values, logits: Values
+) -> tuple[Float[Array, "*runs"], Float[Array, "action *runs"]]:
+    """The expected value under the policy proportional to exp(logits), and that policy."""
+    best, gaps = _below_best(values, 1.0)  # so that rounding in the policy cannot scale a common offset
+    powers = materialise(jnp.exp(_below_best(logits, 1.0)[1]))
+    policy = powers / total(powers)
+    return best + total(policy * gaps), policy
 
 
-def mellowmax(
-    values: Float[Array, " action"], beta: Float[ArrayLike, ""], prior: Float[ArrayLike, "#action"] = 1.0
-) -> Float[Array, ""]:
+def mellowmax(values: Values, beta: Float[ArrayLike, "*runs"], prior: Prior = 1.0) -> Float[Array, "*runs"]:
     """log(E[exp(beta * values)]) / beta, over actions weighted by `prior` (Asadi and Littman 2017).
 
     >>> print(mellowmax(jnp.array([1.0, 3.0]), 0.0), mellowmax(jnp.array([1.0, 3.0]), jnp.inf))
     2.0 3.0
     """
+    return mellowmax_policy(values, beta, prior)[0]
+
+
+def mellowmax_policy(
+    values: Values, beta: Float[ArrayLike, "*runs"], prior: Prior
+) -> tuple[Float[Array, "*runs"], Float[Array, "action *runs"]]:
+    """Mellowmax, and the policy proportional to prior * exp(beta * values), for beta from 0 to infinity."""
     best, gaps = _below_best(values, prior)
-    probs = jnp.broadcast_to(prior, values.shape).astype(gaps.dtype)
-    probs, logits = probs / probs.sum(), scaled(gaps, beta)
-    shortfall = (probs * jnp.expm1(logits)).sum()
-    log_mean = jnp.where(shortfall > -0.5, jnp.log1p(shortfall), jnp.log((probs * jnp.exp(logits)).sum()))
-    is_flat = -logits.min() < jnp.finfo(gaps.dtype).eps
-    return best + jnp.where(is_flat, (probs * gaps).sum(), log_mean / jnp.where(is_flat, 1, beta))
+    probs = jnp.broadcast_to(prior, gaps.shape).astype(gaps.dtype)
+    probs, logits = probs / total(probs), scaled(gaps, beta)
+    powers = materialise(probs * jnp.exp(logits))
+    # Where the mean power is near 1, its logarithm is taken from its shortfall, which does not cancel.
+    mean_power, shortfall = total(powers), total(probs * jnp.expm1(logits))
+    log_mean = jnp.where(mean_power > 0.5, jnp.log1p(shortfall), jnp.log(mean_power))
+    is_flat = -logits.min(0) < jnp.finfo(gaps.dtype).eps
+    below = jnp.where(is_flat, total(probs * gaps), log_mean / jnp.where(is_flat, 1, beta))
+    return best + below, powers / mean_power
 
 
 def matched_inverse_temperature(
-    members: Float[Array, "action member"], prior: Float[ArrayLike, "#action"] = 1.0
-) -> Float[Array, ""]:
-    """The beta at which the members' mean mellowmax is the highest of their mean values (Liang et al. 2021).
+    members: Float[Array, "action member *runs"], prior: Prior = 1.0
+) -> Float[Array, "*runs"]:
+    """The beta at which the members' mean mellowmax is their highest mean value (Liang et al. 2021).
 
-    Mellowmax is convex and falling in 1 / beta, so Newton's method from 0 rises to the root.
+    Mellowmax is convex and falling in the temperature 1 / beta, so Newton's method from 0 rises to the root.
     """
-    probs = jnp.broadcast_to(prior, members.shape[:1]).astype(members.dtype)
-    members = members - _below_best(members.mean(1), probs)[0]
-
-    def value_and_divergence(values: Array, beta: Array) -> tuple[Array, Array]:
-        weights = softmax_weights(values, beta, probs)
-        ratio = jnp.where(weights > 0, weights * probs.sum() / probs, 1)
-        return mellowmax(values, beta, probs), (weights * jnp.log(ratio)).sum()
+    weights = jnp.broadcast_to(prior, members[:, 0].shape).astype(members.dtype)
+    probs = (weights / total(weights))[:, None]
+    _, gaps = _below_best(members, probs)
+    hard_excess = -_below_best(total(gaps.swapaxes(0, 1)), weights)[0]  # summed over the members
 
     def newton_step(_: int, temperature: Array) -> Array:
-        excess, slope = map(jnp.mean, jax.vmap(value_and_divergence, (1, None))(members, 1 / temperature))
-        return temperature + jnp.where((excess > 0) & (slope > 0), excess / slope, 0)
+        logits = scaled(gaps, 1 / temperature)
+        powers = materialise(probs * jnp.exp(logits))
+        mean_power = total(powers)
+        log_mean = materialise(jnp.log(mean_power))
+        excess = hard_excess + temperature * total(log_mean)
+        divergence = total(total(powers * logits) / mean_power - log_mean)
+        return temperature + jnp.where((excess > 0) & (divergence > 0), excess / divergence, 0)
 
-    return _finite(1 / jax.lax.fori_loop(0, NEWTON_STEPS, newton_step, jnp.zeros((), members.dtype)))
+    return _finite(1 / jax.lax.fori_loop(0, NEWTON_STEPS, newton_step, jnp.zeros_like(hard_excess)))
 
 
 def scaled(gaps: Float[Array, "*shape"], beta: Float[ArrayLike, "*#shape"]) -> Float[Array, "*shape"]:
@@ -73,10 +93,10 @@ def scaled(gaps: Float[Array, "*shape"], beta: Float[ArrayLike, "*#shape"]) -> F
     return _finite(jnp.where(gaps == 0, 0, beta * gaps))
 
 
-def _below_best(values: Float[Array, " action"], prior: Float[ArrayLike, "#action"]) -> tuple[Array, Array]:
+def _below_best(values: Values, prior: Prior) -> tuple[Float[Array, "*runs"], Values]:
     """The highest value that the prior allows, and each allowed value less that."""
-    allowed = jnp.asarray(prior) > 0
-    best = jnp.where(allowed, values, -jnp.inf).max()
+    values, allowed = materialise(values), jnp.asarray(prior) > 0  # the best one's gap must be exactly 0
+    best = jnp.where(allowed, values, -jnp.inf).max(0)
     return best, jnp.where(allowed, values - best, 0)
 
 
