@@ -23,8 +23,12 @@ from .backups import Temperature as Temperature
 from .backups import UnbiasedTemperature as UnbiasedTemperature
 from .beliefs import CategoricalBelief as CategoricalBelief
 from .beliefs import DirichletBelief as DirichletBelief
+from .beliefs import DoubleBelief as DoubleBelief
+from .beliefs import EnsembleBelief as EnsembleBelief
+from .beliefs import MomentBelief as MomentBelief
 from .beliefs import NormalGammaBelief as NormalGammaBelief
 from .beliefs import QuantileBelief as QuantileBelief
+from .beliefs import ScalarBelief as ScalarBelief
 from .core import ActionValues as ActionValues
 from .core import Agent as Agent
 from .core import Belief as Belief

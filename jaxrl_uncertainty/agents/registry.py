@@ -13,12 +13,18 @@ from .antonov_dayan import bcql, bql, catql, loop_settings, qql
 from .belief_agent import BeliefAgent
 from .clipping import check_own_support
 from .defaults import agent_spec
+from .fox import double_q, eql, q, soft_q, uql
 
 AGENTS: dict[str, Callable[..., Agent]] = {
     "bcql": bcql,
     "bql": bql,
     "catql": catql,
     "qql": qql,
+    "eql": eql,
+    "q": q,
+    "double-q": double_q,
+    "soft-q": soft_q,
+    "uql": uql,
 }
 
 # A paper's own settings are the defaults on that paper's environment.
@@ -28,6 +34,10 @@ PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
     ("bql", "modified-loop"): lambda env: loop_settings(env, prior_variance=6.45),
     ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
     ("qql", "modified-loop"): lambda env: loop_settings(env, num_quantiles=23, learning_rate=0.57),
+    **{
+        (name, "noisy-grid"): lambda env: {"initial_value": 0.0}
+        for name in ("eql", "q", "double-q", "soft-q", "uql")
+    },
 }
 
 

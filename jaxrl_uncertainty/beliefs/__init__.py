@@ -2,6 +2,18 @@
 
 from .dirichlet import DirichletBelief
 from .distributional import CategoricalBelief, QuantileBelief
+from .ensemble import EnsembleBelief
+from .moments import MomentBelief
 from .normal_gamma import NormalGammaBelief
+from .scalar import DoubleBelief, ScalarBelief
 
-__all__ = ["CategoricalBelief", "DirichletBelief", "NormalGammaBelief", "QuantileBelief"]
+__all__ = [
+    "CategoricalBelief",
+    "DirichletBelief",
+    "DoubleBelief",
+    "EnsembleBelief",
+    "MomentBelief",
+    "NormalGammaBelief",
+    "QuantileBelief",
+    "ScalarBelief",
+]

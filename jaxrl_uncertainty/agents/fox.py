@@ -1,0 +1,182 @@
+"""Recipes for Fox's (2019) agent, and for the estimators that it competes with."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..backups import (
+    BACKUPS,
+    Backup,
+    ConstantTemperature,
+    LinearTemperature,
+    MatchedTemperature,
+    Mellowmax,
+    Softmax,
+    UnbiasedTemperature,
+)
+from ..beliefs import DoubleBelief, EnsembleBelief, MomentBelief, ScalarBelief
+from ..core import Agent, ExplorationRule, InputError, PowerDecay, Problem, Spec
+from ..core.errors import check_count, check_flag, check_name, check_number
+from ..exploration import EpsilonGreedy
+from .belief_agent import BeliefAgent
+from .defaults import agent_spec, choose
+from .parts import make_learning_rate, make_rule
+
+MAX_MEMBERS = 10_000
+NOISE_ALLOWANCE = 2.0  # times the declared reward noise; with less, unlucky actions stay underestimated
+# An estimated beta is high just when the noise has widened a gap, so one stream needs less than Fox's.
+MULTIPLIERS = {"moments": 0.25, "bootstrap": 0.25, "independent": 1.0}
+
+
+def q(
+    env: Problem,
+    learning_rate: float = 1.0,
+    decay: float = 0.8,
+    initial_value: float | None = None,
+    optimistic: bool = True,
+    discount: float | None = None,
+    exploration: str | ExplorationRule | None = None,
+    backup: str | Backup = "max",
+) -> Agent:
+    """Q-learning, by default epsilon-greedy with epsilon = 1 / sqrt(visits to the state)."""
+    spec = agent_spec(env, discount)
+    belief = ScalarBelief(**_shared(spec, initial_value, optimistic, learning_rate, decay, backup))
+    return BeliefAgent(belief, _rule(exploration, spec))
+
+
+def double_q(
+    env: Problem,
+    learning_rate: float = 1.0,
+    decay: float = 0.8,
+    initial_value: float | None = None,
+    optimistic: bool = True,
+    discount: float | None = None,
+    exploration: str | ExplorationRule | None = None,
+    backup: str | Backup = "max",
+) -> Agent:
+    """Double Q-learning: one table chooses the next action, and the other values it."""
+    spec = agent_spec(env, discount)
+    belief = DoubleBelief(**_shared(spec, initial_value, optimistic, learning_rate, decay, backup))
+    return BeliefAgent(belief, _rule(exploration, spec))
+
+
+def soft_q(
+    env: Problem,
+    slope: float | None = None,
+    beta: float | None = None,
+    prior_policy: Any = 1.0,
+    learning_rate: float = 1.0,
+    decay: float = 0.8,
+    initial_value: float | None = None,
+    optimistic: bool = True,
+    discount: float | None = None,
+    exploration: str | ExplorationRule | None = None,
+) -> Agent:
+    """Soft Q-learning: mellowmax at G-learning's beta = slope * steps, or at a constant beta."""
+    if slope is not None and beta is not None:
+        raise InputError("give soft-q a slope or a constant beta, not both")
+    default_slope = 1 / (math.prod(env.spaces) * env.spec.reward_scale())
+    rising = LinearTemperature(default_slope if slope is None else slope)
+    backup = Mellowmax(rising if beta is None else ConstantTemperature(beta), prior_policy)
+    return q(env, learning_rate, decay, initial_value, optimistic, discount, exploration, backup)
+
+
+def eql(
+    env: Problem,
+    form: str = "moments",
+    multiplier: float | None = None,
+    num_members: int = 10,
+    learning_rate: float = 1.0,
+    decay: float = 0.8,
+    initial_value: float | None = None,
+    optimistic: bool = True,
+    initial_std: float | None = None,
+    prior_noise: float | None = None,
+    discount: float | None = None,
+    exploration: str | ExplorationRule | None = "thompson",
+    backup: str | Backup | None = None,
+) -> Agent:
+    """Entropy-regularized Q-learning: a softmax backup, as soft as the estimates are uncertain."""
+    check_name("form", form, MULTIPLIERS)
+    if backup is None:
+        backup = Softmax(UnbiasedTemperature(MULTIPLIERS[form] if multiplier is None else multiplier))
+    elif multiplier is not None:
+        raise InputError("give eql a multiplier or a backup of your own, not both")
+    spec = agent_spec(env, discount)
+    worst, best = _finite_range(spec)
+    std = max((best - worst) / 2, spec.reward_scale()) if initial_std is None else initial_std
+    noise = NOISE_ALLOWANCE * max(spec.step_noise, spec.final_noise) if prior_noise is None else prior_noise
+    noise, size = (
+        check_number("prior_noise", noise, low=0),
+        check_count("num_members", num_members, 2, MAX_MEMBERS),
+    )
+    fields = _shared(spec, initial_value, optimistic, learning_rate, decay, backup)
+    fields["initial_std"] = check_number("initial_std", std, low=0)
+    if form == "moments":
+        return BeliefAgent(MomentBelief(**fields, prior_noise=noise), _rule(exploration, spec))
+    belief = EnsembleBelief(**fields, num_members=size, bootstrap=form == "bootstrap")
+    return BeliefAgent(belief, _rule(exploration, spec))
+
+
+def uql(
+    env: Problem,
+    multiplier: float = 0.5,
+    prior_policy: Any = 1.0,
+    num_members: int = 5,
+    bootstrap: bool = True,
+    learning_rate: float = 1.0,
+    decay: float = 0.8,
+    initial_value: float | None = None,
+    optimistic: bool = True,
+    initial_std: float | None = None,
+    discount: float | None = None,
+    exploration: str | ExplorationRule | None = None,
+) -> Agent:
+    """Unbiased soft Q-learning: an ensemble, and the mellowmax that matches its highest mean."""
+    form = "bootstrap" if check_flag("bootstrap", bootstrap) else "independent"
+    backup = Mellowmax(MatchedTemperature(multiplier), prior_policy)
+    return eql(
+        env,
+        form,
+        num_members=num_members,
+        learning_rate=learning_rate,
+        decay=decay,
+        initial_value=initial_value,
+        optimistic=optimistic,
+        initial_std=initial_std,
+        discount=discount,
+        exploration=exploration,
+        backup=backup,
+    )
+
+
+def _shared(
+    spec: Spec,
+    initial_value: float | None,
+    optimistic: bool,
+    learning_rate: float,
+    decay: float,
+    backup: str | Backup,
+) -> dict[str, Any]:
+    """The fields of TemporalDifference."""
+    if initial_value is None:
+        worst, best = _finite_range(spec)
+        initial_value = best if check_flag("optimistic", optimistic) else (worst + best) / 2
+    return {
+        "spaces": spec.spaces,
+        "discount": np.asarray(spec.discount),
+        "initial_value": check_number("initial_value", initial_value),
+        "learning_rate": make_learning_rate(learning_rate, decay),
+        "backup": choose("backup", backup, BACKUPS),
+    }
+
+
+def _finite_range(spec: Spec) -> tuple[float, float]:
+    """The range of values. At discount 1 it may have no end, and then that end is taken as 0."""
+    worst, best = sorted(end if math.isfinite(end) else 0.0 for end in spec.value_range())
+    return worst, best
+
+
+def _rule(exploration: str | ExplorationRule | None, spec: Spec) -> ExplorationRule:
+    return EpsilonGreedy(PowerDecay(1.0, 0.5)) if exploration is None else make_rule(exploration, spec)

@@ -1,0 +1,73 @@
+"""EQL's belief as first and second moments (Fox 2019, section 4.3), estimated along one stream."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from ..backups import Evidence
+from ..core import Gaussian, Observation, Transition, subkeys
+from ..numerics.batching import read, write
+from .scalar import TemporalDifference, move
+
+
+class MomentState(NamedTuple):
+    q_mean: Float[Array, "state action"]
+    average: Float[Array, "state action"]
+    variance: Float[Array, "state action"]
+    doubt: Float[Array, "state action"]
+    visits: Int[Array, "state action"]
+
+
+class MomentBelief(TemporalDifference):
+    """One table of estimates, with the moments of each estimate as a random variable.
+
+    The first moment is the estimate's `average` over its updates, weighted towards the later ones. It is
+    far less noisy than the estimate, so a lucky estimate does not raise its own beta. The `variance` is
+    that of the noise in the targets, as the learning rate passes it on.
+
+    `doubt` is what is left of `initial_std`. It fades as the initial value does, through the same backups.
+    It is mostly common to a state's actions, so it widens the predicted spread but does not lower beta.
+    So does `prior_noise` / sqrt(visits + 1), lest a few targets that happen to agree end exploration.
+    """
+
+    initial_std: Float[ArrayLike, ""]
+    prior_noise: Float[ArrayLike, ""]
+
+    def __check_init__(self) -> None:
+        self.backup.check(self.spaces, "std")
+
+    def init(self, key: PRNGKeyArray) -> MomentState:
+        doubt = jnp.full(self.spaces, self.initial_std, float)
+        return MomentState(self.table(), self.table(), doubt**2, doubt, jnp.zeros(self.spaces, jnp.int32))
+
+    def update(self, key: PRNGKeyArray, state: MomentState, transition: Transition) -> MomentState:
+        tie_key, *rounding_keys = subkeys(key, 4)
+        pair = (transition.observation, transition.action)
+        old = jax.tree.map(lambda table: read(table, *pair), state)
+        ahead = jax.tree.map(lambda table: read(table, transition.next_observation), state)
+        evidence = Evidence(ahead.average, jnp.sqrt(ahead.variance))
+        target = self.target(transition, self.backup.value(ahead.q_mean, evidence))
+        mixture = self.backup.mixture(tie_key, ahead.q_mean, evidence)
+        next_doubt = self.discounted(transition, (mixture.weights * ahead.doubt[mixture.actions]).sum())
+
+        visits = old.visits + 1
+        rate = self.learning_rate(visits)
+        estimate = move(rounding_keys[0], old.q_mean, target, rate)
+        new = MomentState(
+            estimate,
+            move(rounding_keys[1], old.average, estimate, 2 / (visits + 1.0)),
+            (1 - rate) ** 2 * old.variance + (rate * (target - old.q_mean)) ** 2,
+            move(rounding_keys[2], old.doubt, next_doubt, rate),
+            visits,
+        )
+        return jax.tree.map(lambda table, value: write(table, *pair, value=value), state, new)
+
+    def predict(self, state: MomentState, observation: Observation) -> Gaussian:
+        row = jax.tree.map(lambda table: read(table, observation), state)
+        variance = row.variance + row.doubt**2 + jnp.square(self.prior_noise) / (row.visits + 1)
+        return Gaussian(row.q_mean, jnp.sqrt(variance))
+
+    def visits(self, state: MomentState, observation: Observation) -> Int[Array, ""]:
+        return read(state.visits, observation).sum()
