@@ -1,5 +1,7 @@
 """The `jaxrl-uncertainty` command. Commands import JAX when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 
@@ -24,6 +26,9 @@ app.command("list")(list_names)
 
 
 def main() -> None:
+    # Imports and tracing make millions of lasting objects. Scanning them is a large part of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
