@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core import Agent, Problem, seed_key
 from ..envs import sample_env
-from .recording import Recording
+from .recording import Recording, state_shapes
 from .rollout import start, step
 from .tiling import Group, Layout
 
@@ -41,19 +41,13 @@ def add_code(
 
     The program also holds what parameters cannot show, such as a learning rate in an optimiser's closure.
     """
-    env_arrays, env_static = eqx.partition(env, eqx.is_array)
     for group in groups:
-
-        def one_step(arrays: Any, env_arrays: Any, seed: jax.Array, static: Any = group.static) -> Any:
-            agent, sample = eqx.combine(arrays, static), sample_env(eqx.combine(env_arrays, env_static), seed)
-            run, transition = step(agent, sample, start(agent, sample, seed_key(seed)))
-            return run, transition, agent.diagnostics(run.agent_state) if recording.diagnostics else ()
-
-        arguments = jax.tree.map(lambda stacked: stacked[0], group.arrays), env_arrays, np.uint32(0)
-        program = jax.jit(one_step).trace(*arguments).lower(lowering_platforms=("cpu",))
-        code = digest(program.as_text().encode())
+        agent = eqx.combine(jax.tree.map(lambda stacked: stacked[0], group.arrays), group.static)
+        code = {"code": _program_digest(_first_step, agent, env, np.uint32(0))}
+        if recording.diagnostics:
+            code["diagnostics_code"] = _program_digest(type(agent).diagnostics, agent, state_shapes(agent))
         for position in group.positions:
-            configuration["agents"][position]["code"] = code
+            configuration["agents"][position] |= code
 
 
 def describe(value: Any) -> Any:
@@ -106,6 +100,20 @@ def difference(old: Any, new: Any, path: str = "") -> str | None:
     else:
         return f"the difference is in {path}"
     return next(filter(None, (difference(*pair) for pair in inner)), None)
+
+
+def _first_step(agent: Agent, env: Problem, seed: jax.Array) -> Any:
+    sample = sample_env(env, seed)
+    return step(agent, sample, start(agent, sample, seed_key(seed)))
+
+
+def _program_digest(function: Callable, *arguments: Any) -> str:
+    """Lowered for a CPU, so that it is the same on any machine with this version of JAX."""
+    arrays, static = eqx.partition(
+        arguments, lambda x: eqx.is_array(x) or isinstance(x, jax.ShapeDtypeStruct)
+    )
+    traced = jax.jit(lambda arrays: function(*eqx.combine(arrays, static))).trace(arrays)
+    return digest(traced.lower(lowering_platforms=("cpu",)).as_text().encode())
 
 
 def _equal_to_rounding(old: Any, new: Any) -> bool:

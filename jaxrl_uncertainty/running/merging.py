@@ -25,6 +25,15 @@ class Saved(NamedTuple):
     configuration: dict[str, Any]
 
     @property
+    def agents(self) -> list[dict[str, Any]]:
+        """Each with the label and the folder that it had before any merge."""
+        return [
+            {"origin": {"label": agent["label"], "path": str(self.path)}} | agent
+            for agent in self.configuration["agents"]
+            if agent["label"] in self.results.indexes["agent"]
+        ]
+
+    @property
     def task(self) -> dict[str, Any]:
         fixed = {key: value for key, value in self.configuration.items() if key not in MERGEABLE}
         return fixed | {"crossed with env_samples": "env_sample" in self.results.dims}
@@ -49,7 +58,9 @@ def load_each_task(paths: Sequence[str | Path]) -> list[xr.Dataset]:
     """Like `load_results`, with a Dataset for each environment and run length, each under its own `env`."""
     tasks = _by_task(paths)
     merged = [_merge(sweeps) for sweeps in tasks]
-    names = _told_apart([results.attrs["env"] for results in merged], [sweeps[0].path for sweeps in tasks])
+    names = _told_apart(
+        [first.task["env"]["name"] for first, *_ in tasks], [first.path for first, *_ in tasks]
+    )
     return [results.assign_attrs(env=name) for results, name in zip(merged, names, strict=True)]
 
 
@@ -67,9 +78,10 @@ def _by_task(paths: Sequence[str | Path]) -> list[list[Saved]]:
 def _merge(sweeps: Sequence[Saved]) -> xr.Dataset:
     if len(sweeps) == 1:
         return sweeps[0].results
-    members = [(sweep, agent) for sweep in sweeps for agent in sweep.configuration["agents"]]
-    alike = _group(members, lambda member: {"agents": member[1]})
-    labels = _told_apart([same[0][1]["label"] for same in alike], [same[0][0].path for same in alike])
+    members = [(sweep, agent) for sweep in sweeps for agent in sweep.agents]
+    alike = _group(members, lambda member: _identity(member[1]))
+    origins = [same[0][1]["origin"] for same in alike]
+    labels = _told_apart([origin["label"] for origin in origins], [origin["path"] for origin in origins])
     merged = _blank([sweep.results for sweep in sweeps], labels)
     for label, same in zip(labels, alike, strict=True):
         for sweep, agent in same:
@@ -110,6 +122,10 @@ def _blank(datasets: Sequence[xr.Dataset], labels: Sequence[str]) -> xr.Dataset:
     return xr.Dataset({name: (first[name].dims, blank) for name, blank in blanks.items()}, coords)
 
 
+def _identity(agent: dict[str, Any]) -> dict[str, Any]:
+    return {"agents": [agent["origin"]["label"], agent["parameters"], agent.get("code")]}
+
+
 def _group(items: Sequence[Any], identity: Callable[[Any], Any]) -> list[list[Any]]:
     groups: list[list[Any]] = []
     for item in items:
@@ -120,6 +136,6 @@ def _group(items: Sequence[Any], identity: Callable[[Any], Any]) -> list[list[An
     return groups
 
 
-def _told_apart(names: Sequence[str], paths: Sequence[Path]) -> list[str]:
+def _told_apart(names: Sequence[str], paths: Sequence[str | Path]) -> list[str]:
     uses = collections.Counter(names)
     return [name if uses[name] == 1 else f"{name} ({path})" for name, path in zip(names, paths, strict=True)]

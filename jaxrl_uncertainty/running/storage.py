@@ -1,6 +1,7 @@
 """results.nc: a netCDF-4 file that says how it was made."""
 
 import importlib.metadata
+import io
 import json
 import platform
 from pathlib import Path
@@ -29,9 +30,10 @@ def attributes(configuration: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_results(results: xr.Dataset, path: Path) -> None:
-    content = results.to_netcdf(engine="h5netcdf")  # in memory, since HDF5 crashes after a failed write
+    content = io.BytesIO()  # since HDF5 crashes after a failed write to disk
+    results.to_netcdf(content, engine="h5netcdf")  # type: ignore[call-overload]
     with replacing(path) as file:
-        file.write(content)
+        file.write(content.getvalue())
 
 
 def read_results(path: Path) -> xr.Dataset:

@@ -60,12 +60,21 @@ def test_pieces_merge_into_the_whole_and_count_once(tmp_path):
     xr.testing.assert_equal(ju.load_results(tmp_path / "c", tmp_path / "partial.nc"), sweep())
 
 
+def test_sweeps_that_recorded_more_merge_on_what_they_share(tmp_path):
+    sweep(tmp_path / "a", seeds=10)
+    sweep(tmp_path / "b", seeds=range(10, 25), diagnostics=False, final_state=False)
+    merged = ju.load_results(tmp_path / "a", tmp_path / "b")
+    xr.testing.assert_equal(merged, sweep().drop_vars(["trace", "final_trace"]))
+
+
 def test_unlike_sweeps_are_never_pooled(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     first, second = sweep("a", agents=Learner(0.1)), sweep("b", agents=Learner(0.5))
     merged = ju.load_results("a", "b")
     assert merged["agent"].values.tolist() == ["agent (a)", "agent (b)"]
     np.testing.assert_array_equal(merged["regret"], np.concatenate([first["regret"], second["regret"]]))
+    merged.to_netcdf("merged.nc")
+    xr.testing.assert_equal(ju.load_results("merged.nc", "a", "b"), merged)
     sweep("c", steps=50)
     with pytest.raises(ju.InputError, match="steps is 90 there and 50 here"):
         ju.load_results("a", "c")
