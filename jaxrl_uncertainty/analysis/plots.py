@@ -102,5 +102,7 @@ def add_legend(figure: Figure, axes: Axes) -> None:
 
 
 def _add_title(figure: Figure, results: xr.Dataset) -> None:
-    title = f"{results.attrs['env']}: means of {results['total_reward'][0].size:,} runs, with 95% intervals"
+    counts = mean_interval(usable_runs(results, "total_reward"))["runs"].values  # a merge makes them differ
+    runs = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
+    title = f"{results.attrs['env']}: means of {runs} runs, with 95% intervals"
     figure.suptitle(title, parse_math=False)
