@@ -39,10 +39,9 @@ class Job:
     def run(self, out: str | Path | Destination | None) -> xr.Dataset:
         if out is not None:
             add_code(self.configuration, self.groups, self.results.layout.env, self.recording)
+        first = json.loads(hosts.from_first(json.dumps(self.configuration)))
         with hosts.together():
-            if change := difference(
-                json.loads(hosts.from_first(json.dumps(self.configuration))), self.configuration
-            ):
+            if change := difference(first, self.configuration):
                 raise InputError(f"host 0 runs a different sweep ({change})")
         if out is None:
             return self._compute(None)
