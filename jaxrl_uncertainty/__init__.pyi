@@ -67,6 +67,9 @@ from .exploration import CVaR as CVaR
 from .exploration import EpsilonGreedy as EpsilonGreedy
 from .exploration import Greedy as Greedy
 from .exploration import Thompson as Thompson
+from .fitting import Fit as Fit
+from .fitting import fit as fit
+from .fitting.plots import plot_fit as plot_fit
 from .planning import meta_prior as meta_prior
 from .planning import return_distributions as return_distributions
 from .planning import solve as solve

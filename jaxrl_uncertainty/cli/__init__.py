@@ -7,6 +7,7 @@ import warnings
 
 import typer
 
+from .fit import fit
 from .listing import list_names
 from .report import report
 from .run import run
@@ -22,6 +23,7 @@ app = typer.Typer(
 app.command("run")(run)
 app.command("tune")(tune)
 app.command("report")(report)
+app.command("fit")(fit)
 app.command("list")(list_names)
 
 

@@ -42,13 +42,19 @@ def belief_of(agent: Any) -> Belief:
     return belief
 
 
+def first_state(belief: Belief, seed: Int[ArrayLike, ""]) -> Any:
+    return belief.init(subkeys(seed_key(seed), 2)[0])
+
+
+def learn(belief: Belief, seed: Int[ArrayLike, ""], state: Any, time: Array, transition: Transition) -> Any:
+    """One update, whose draws depend on seed and time alone."""
+    return belief.update(jax.random.fold_in(subkeys(seed_key(seed), 2)[1], time), state, transition)
+
+
 @eqx.filter_jit
 def _replay(belief: Belief, transitions: Transition, seed: Array) -> tuple[Any, ActionValues]:
-    init_key, stream_key = subkeys(seed_key(seed), 2)
-
     def step(state: Any, timed: tuple[Array, Transition]) -> tuple[Any, ActionValues]:
         time, transition = timed
-        values = belief.predict(state, transition.observation)
-        return belief.update(jax.random.fold_in(stream_key, time), state, transition), values
+        return learn(belief, seed, state, time, transition), belief.predict(state, transition.observation)
 
-    return jax.lax.scan(step, belief.init(init_key), (jnp.arange(len(transitions.reward)), transitions))
+    return jax.lax.scan(step, first_state(belief, seed), (jnp.arange(len(transitions.reward)), transitions))
