@@ -89,9 +89,9 @@ def fit(
             slot = zeros.copy()
             slot[visits.of_row] = menu.slot
             estimates = Estimates(forward, visits.place, slot, zeros + 0.0, zeros + 1.0)
-    return Fit(
-        values_table(rows, visits, estimates),
-        trials_table(rows, menu, forward.before[own_updates]),
-        returns_table(rows, visits, estimates),
-        hindsight,
-    )
+    values = values_table(rows, visits, estimates)
+    trials = trials_table(rows, menu, forward.before[own_updates])
+    if "spread" not in belief.offers():  # a zero would claim certainty
+        for table in (values, trials):
+            table[list(table.filter(regex="^(std|vpi)"))] = np.nan
+    return Fit(values, trials, returns_table(rows, visits, estimates), hindsight)

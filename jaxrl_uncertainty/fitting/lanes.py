@@ -18,8 +18,8 @@ from ..running.replaying import first_state, learn
 from ..running.tiling import worker_devices
 
 LANES = 32
+FEWEST_LANES = 2  # in a single lane, XLA copies the tables at every step
 LANE_BYTES = 2**21  # a subject whose belief is larger runs alone
-CHEAP_TO_COPY = 2**15  # bytes
 WINDOW = 4096  # rows per compiled call, over all lanes
 MOST_PADDING = 8  # a full tile costs about as much as this many subjects run alone
 
@@ -110,12 +110,9 @@ def _tiles(lengths: Int[np.ndarray, " subject"], state_bytes: int) -> Iterator[t
     while len(waiting):
         longest, rows = lengths[waiting[0]], lengths[waiting[:LANES]].sum()
         mostly_padding = longest > WINDOW and rows * MOST_PADDING < longest * LANES
-        if len(lengths) == 1 or mostly_padding or state_bytes > LANE_BYTES:
-            # In a single lane XLA copies the table at every step, which a spare lane prevents.
-            tile, lanes = waiting[:1], 1 if state_bytes <= CHEAP_TO_COPY else 2
-        else:
-            tile, lanes = waiting[:LANES], LANES
-        yield tile, lanes
+        alone = len(lengths) == 1 or mostly_padding or state_bytes > LANE_BYTES
+        tile = waiting[: 1 if alone else LANES]
+        yield tile, FEWEST_LANES if alone else LANES
         waiting = waiting[len(tile) :]
 
 

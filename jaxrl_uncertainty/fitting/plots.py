@@ -65,7 +65,7 @@ def _cumulative(points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 def _draw_values(axes: Axes, panel: pd.DataFrame, colours: dict[Any, str]) -> None:
     for height, (action, own) in enumerate(panel.groupby("action", sort=False)):
-        spread = math.sqrt((own["std"] ** 2).mean() + own["mean"].var(ddof=0))
+        spread = math.sqrt((own["std"].fillna(0) ** 2).mean() + own["mean"].var(ddof=0))
         axes.errorbar(own["mean"].mean(), -height, xerr=spread, fmt="o", color=colours[action])
     axes.set(xlabel="Value, with its standard deviation", yticks=[])
     axes.margins(0.2)
