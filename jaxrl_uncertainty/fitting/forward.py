@@ -1,6 +1,7 @@
 """The log as a learner lived it: one pass, in which each row knows only of those before it."""
 
 import dataclasses
+import warnings
 from typing import NamedTuple
 
 import equinox as eqx
@@ -19,7 +20,7 @@ from .visits import Visits
 
 MAX_PAIRS = 20_000_000  # over all subjects' tables
 MAX_UPDATES = 4 * MAX_ROWS
-MAX_WIDE_ACTIONS, MAX_WIDE_CELLS = 100, 10_000_000  # for a set of columns per action in the trials
+MAX_WIDE_ACTIONS, MAX_WIDE_CELLS = 100, 8_000_000  # for a set of columns per action in the trials
 QUANTITIES = ("mean", "std", "vpi")
 
 
@@ -107,6 +108,12 @@ def forward_queries(visits: Visits) -> Queries:
 
 
 def make_observer(log: Log, menu: Menu) -> Observer:
+    if not _is_wide(log):
+        warnings.warn(
+            f"the trials show only the chosen action, since columns for every action need at most "
+            f"{MAX_WIDE_ACTIONS} actions and {MAX_WIDE_CELLS:,} rows x actions",
+            stacklevel=3,
+        )
     return Observer(menu.offered, _is_wide(log))
 
 

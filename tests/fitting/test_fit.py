@@ -130,7 +130,8 @@ def test_large_logs_get_narrower_tables_or_a_refusal(simulate, monkeypatch):
     full = ju.fit(log)
     monkeypatch.setattr(visits, "FULL_TABLE_ROWS", 7)
     monkeypatch.setattr(forward, "MAX_WIDE_ACTIONS", 1)
-    narrow = ju.fit(log)
+    with pytest.warns(match="only the chosen action"):
+        narrow = ju.fit(log)
     pd.testing.assert_frame_equal(narrow.values, full.values[1:].reset_index(drop=True))
     pd.testing.assert_frame_equal(narrow.trials, full.trials.loc[:, :"vpi"])
     monkeypatch.setattr(forward, "MAX_PAIRS", 7)
