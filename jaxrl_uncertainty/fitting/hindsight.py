@@ -19,7 +19,7 @@ from .visits import Visits
 
 TOLERANCE = 1e-11  # of the subject's largest reward
 MAX_SWEEPS = 100_000
-TAIL = 3.0  # standard deviations of the successor's return that the range allows for
+TAIL = 3.0  # standard deviations of a return. A narrower prior would also pass for evidence about the mean.
 
 
 class Centred(NamedTuple):
@@ -55,7 +55,8 @@ def centre(log: Log, visits: Visits, discount: float) -> Centred:
 
     size = np.maximum(subject_max(np.abs(residual)), TOLERANCE)[log.subject]
     variance = _fixed_point(pair_mean((residual / size) ** 2), lambda v: discount * (lookahead @ v[best]))
-    reach = subject_max(np.abs(residual) + TAIL * weight * size * np.sqrt(variance[next_pair]))
+    std, next_std = size * np.sqrt(variance[pair]), size * np.sqrt(variance[next_pair])
+    reach = subject_max(np.maximum(np.abs(residual) + TAIL * weight * next_std, TAIL * std))
     # Residuals hide as much spread as the pairs' means have absorbed: all of it, at one visit each.
     rows = np.bincount(log.subject)
     steps = np.minimum(rows, 1 / np.maximum(1 - np.bincount(log.subject, weight) / rows, TOLERANCE))

@@ -16,6 +16,16 @@ def test_default_values_are_those_of_the_mdp_behind_the_log(simulate, kind, scal
     assert values["std"].max() < 0.1 * np.ptp(exact)
 
 
+@pytest.mark.parametrize("visits_each", [5, 100])
+def test_intervals_hold_the_true_chances_of_coins(simulate, visits_each):
+    log, chances = simulate("bandit", 64 * 8 * visits_each)
+    wins = np.random.default_rng(1).random(len(log)) < chances[log["state"], log["action"]]
+    values = ju.fit(log.assign(reward=wins, subject=log.index % 64)).values.dropna()
+    errors = values["mean"] - chances[values["state"], values["action"]]
+    assert (errors.abs() < 1.96 * values["std"]).mean() > 0.85
+    assert values["std"].mean() < 1.5 * errors.std()
+
+
 def test_values_need_no_terminated_column(simulate):
     log, _ = simulate("episodic", 500)
     with pytest.warns(match="ends an episode: 4"):
