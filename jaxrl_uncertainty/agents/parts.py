@@ -29,7 +29,7 @@ def make_rule(exploration: str | ExplorationRule, spec: Spec) -> ExplorationRule
     check_name("exploration rule", name, RULES)
     if not colon:
         return Boltzmann(TEMPERATURE_SHARE * spec.reward_scale()) if name == "boltzmann" else RULES[name]()
-    if name in ("vpi", "thompson", "greedy"):
+    if name in ("thompson", "greedy"):
         raise InputError(f"the exploration rule {name} takes no number, so write {name!r}")
     return RULES[name](check_number(f"the number after {name}:", number))
 

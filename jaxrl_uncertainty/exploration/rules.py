@@ -16,13 +16,21 @@ from ..numerics.choice import random_argmax, uniform
 
 
 class VPI(ExplorationRule):
-    """Take the action whose mean plus value of perfect information is highest (Dearden et al. 1998)."""
+    """Take the action whose mean plus value of perfect information is highest (Dearden et al. 1998).
+
+    VPI is the gain from one better choice. A `weight` above 1 counts that many later choices.
+    """
+
+    weight: Float[ArrayLike, ""]
+
+    def __init__(self, weight: float = 1.0) -> None:
+        self.weight = check_number("weight", weight, low=0)
 
     def needs(self) -> set[str]:
         return {"spread"}
 
     def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
-        return random_argmax(key, values.mean + values.vpi())
+        return random_argmax(key, values.mean + self.weight * values.vpi())
 
 
 class Thompson(ExplorationRule):

@@ -90,7 +90,7 @@ def test_rules_by_name():
     assert make_rule("boltzmann", large).temperature == 1000 * make_rule("boltzmann", small).temperature
     for name, message in {
         "ubc": "'ucb'",
-        "vpi:2": "no number",
+        "thompson:2": "no number",
         "ucb:x": "numeric",
         "cvar:0": "level",
     }.items():
