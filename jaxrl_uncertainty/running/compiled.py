@@ -18,10 +18,12 @@ MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
 # Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing. Each
 # core has a tile of its own, so neither split an operation among cores nor schedule several at once.
 # A small loop must not become one kernel either: the compiler aborts on a barrier inside one.
+# Leave only matrix products to YNNPACK, whose sums over short axes are far slower than XLA's own.
 CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner,small-while-loop-hoisting",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 
 

@@ -22,6 +22,7 @@ from .recording import state_shapes
 
 # A CPU tile should fill the vector lanes and stay in cache. An accelerator wants all the runs it can hold.
 CPU_RUNS, CPU_CACHE_BYTES, VECTOR_LANES = 256, 2**19, 16
+CPU_TILE_BYTES = 2**23  # runs as large as a network's fill the lanes alone, and only crowd each other
 ACCELERATOR_RUNS = 2**17
 MEMORY_PER_STATE = 4  # a tile's peak memory, in copies of its state
 
@@ -118,8 +119,9 @@ def group_agents(
         positions, numbers = zip(*members, strict=True)
         run_bytes = _bytes(state_shapes(agents[positions[0]])) + _bytes(numbers[0]) + env_bytes
         per_worker = math.ceil(len(members) * runs_per_agent / len(workers) / jax.process_count())
-        fewest = VECTOR_LANES if agents[positions[0]].small_steps else 1
-        tile_runs = _tile_runs(max(per_worker, fewest), max(run_bytes, 1), workers)
+        small_steps = agents[positions[0]].small_steps
+        fewest = VECTOR_LANES if small_steps else 1
+        tile_runs = _tile_runs(max(per_worker, fewest), max(run_bytes, 1), small_steps, workers)
         stacked = jax.tree.map(lambda *values: np.stack(values), *numbers)
         static = jax.tree.unflatten(structure, leaves)
         groups.append(
@@ -135,10 +137,11 @@ def check_memory(needed: float, what: str, remedy: str) -> None:
         raise InputError(f"{what} would need {sizes}; {remedy}")
 
 
-def _tile_runs(per_worker: int, run_bytes: int, workers: Sequence[Any]) -> int:
+def _tile_runs(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequence[Any]) -> int:
     """A power of two, so that sweeps of similar sizes share compiled programs."""
     if workers[0].platform == "cpu":
         wanted = min(CPU_RUNS, max(2 * VECTOR_LANES, CPU_CACHE_BYTES // run_bytes))
+        wanted = wanted if small_steps else min(wanted, CPU_TILE_BYTES // run_bytes)
         memory = psutil.virtual_memory().total / len(workers)
     else:
         wanted, memory = ACCELERATOR_RUNS, workers[0].memory_stats()["bytes_limit"]
