@@ -47,6 +47,10 @@ class BeliefAgent(Agent):
     def spaces(self) -> Spaces:
         return self.belief.spaces
 
+    @property
+    def small_steps(self) -> bool:  # type: ignore[override]
+        return self.belief.small_steps
+
     def init(self, key: PRNGKeyArray) -> Any:
         return self.belief.init(key)
 

@@ -14,6 +14,7 @@ from .belief_agent import BeliefAgent
 from .clipping import check_own_support
 from .defaults import agent_spec
 from .fox import double_q, eql, q, soft_q, uql
+from .networks import NETWORK_AGENTS, check_tabular
 
 AGENTS: dict[str, Callable[..., Agent]] = {
     "bcql": bcql,
@@ -25,6 +26,7 @@ AGENTS: dict[str, Callable[..., Agent]] = {
     "double-q": double_q,
     "soft-q": soft_q,
     "uql": uql,
+    **NETWORK_AGENTS,
 }
 
 # A paper's own settings are the defaults on that paper's environment.
@@ -59,6 +61,8 @@ def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
     recipe = find_recipe(name)
     check_parameters(name, recipe, parameters)
     check_env(env)
+    if name in AGENTS and name not in NETWORK_AGENTS:
+        check_tabular(name, env)
     preset = PRESETS.get((name, env.name))
     built = recipe(env, **((preset(env) if preset else {}) | parameters))
     agent = BeliefAgent(built, VPI()) if isinstance(built, Belief) else built

@@ -87,6 +87,8 @@ def check_env(env: Any) -> None:
 class Belief(_HasSpaces):
     """What an agent knows about action values, and how it learns. Its `spaces` are its environment's."""
 
+    small_steps: ClassVar[bool] = True  # as for an Agent
+
     @abc.abstractmethod
     def init(self, key: PRNGKeyArray) -> Any: ...
 

@@ -50,7 +50,7 @@ class GymnaxEnv(Environment):
 
 
 def from_gymnax(
-    env: Any, discount: float = 0.99, reward_range: tuple[float, float] | None = None, **params: Any
+    env: Any, /, discount: float = 0.99, reward_range: tuple[float, float] | None = None, **params: Any
 ) -> Environment:
     """A gymnax environment with discrete actions, or the one with that name.
 

@@ -11,6 +11,7 @@ from .antonov_dayan import ModifiedLoop, bimodal_chain
 from .benchmarks import chain, flag_maze, loop, river_swim, six_arms
 from .deep_sea import DeepSea
 from .fox import fox_grid, maximization_bias, noisy_grid
+from .gymnax import from_gymnax
 from .random_mdp import RandomMDP
 from .sources import load_file, load_gymnasium
 
@@ -33,7 +34,7 @@ ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
 def make_env(name: str | Path, /, **parameters: Any) -> Problem:
     """One MDP, or a distribution over MDPs. `jaxrl-uncertainty list` shows names and parameters.
 
-    The name may also be gym:ID, the path of a .npz file or of a map, or a user's own module:name.
+    The name may also be gym:ID, gymnax:ID, the path of a .npz file or of a map, or a user's own module:name.
 
     >>> make_env("modified-loop", discount=0.9).spaces
     Spaces(num_states=9, num_actions=2)
@@ -41,6 +42,8 @@ def make_env(name: str | Path, /, **parameters: Any) -> Problem:
     name = str(name)
     if name.startswith("gym:"):
         return load_gymnasium(name.removeprefix("gym:"), **parameters)
+    if name.startswith("gymnax:"):
+        return from_gymnax(name.removeprefix("gymnax:"), **parameters)
     if is_reference(name):
         return load_part(name, Problem, **parameters)
     if name not in ENVIRONMENTS and (Path(name).suffix or Path(name).is_file()):

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
-from ..core import Agent, Environment, InputError, Observation, Problem, Transition, seed_key, subkeys
+from ..agents.networks import check_tabular
+from ..core import Agent, Environment, InputError, Observation, Problem, Spaces, Transition, seed_key, subkeys
 from ..core.errors import check_count
 from ..core.interfaces import check_env
 from ..envs import sample_env
@@ -67,6 +68,8 @@ def check_fit(label: str, agent: Any, env: Any) -> None:
     check_env(env)
     if not isinstance(agent, Agent):
         raise InputError(f"{label} must be an agent such as make_agent returns, not {type(agent).__name__}")
+    if isinstance(agent.spaces, Spaces):
+        check_tabular(label, env)
     if agent.spaces != env.spaces:
         raise InputError(f"{label} was built for {agent.spaces}, but {env.name} has {env.spaces}")
 

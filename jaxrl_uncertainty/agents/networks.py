@@ -1,0 +1,176 @@
+"""Recipes for the network agents: five configurations of one learner."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backups import BACKUPS, Backup, Softmax, UnbiasedTemperature
+from ..beliefs.network import NetworkBelief
+from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Schedule, Spec, VectorSpaces
+from ..core.errors import check_count, check_flag, check_name, check_number, check_support
+from ..exploration import VPI, EpsilonGreedy
+from ..networks import CategoricalHead, Head, MakeNetwork, Perceptron, QuantileHead, ScalarHead
+from ..networks.optimizers import check_optimizer
+from .belief_agent import BeliefAgent
+from .defaults import agent_spec, choose, default_support
+from .parts import make_rule
+
+MAX_COUNT = 2**31 - 1
+MAX_POINTS = 1000
+UNDECLARED_RETURN = 10.0
+EPSILON = LinearDecay(1.0, 0.01, 5000)
+VPI_WEIGHT = 300.0  # at 1, an untried action never beats a tried one that holds the best of many priors
+
+
+class Pace(NamedTuple):
+    """The defaults that depend on the kind of observation."""
+
+    network: Any
+    learning_rate: float | Schedule
+    batch_size: int
+    update_every: int
+    target_rate: float
+    target_steps: int
+
+
+# A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
+TABULAR_PACE = Pace((64,), 5e-3, 128, 1, 0.1, 1)
+VECTOR_PACE = Pace((64, 64), 2e-3, 64, 4, 0.05, 10)
+
+
+def network_agent(
+    env: Problem,
+    head: str | Head = "scalar",
+    num_atoms: int = 51,
+    num_quantiles: int = 16,
+    support: tuple[float, float] | None = None,
+    num_members: int = 1,
+    bootstrap: bool = False,
+    prior_scale: float = 0.0,
+    backup: str | Backup = "max",
+    exploration: str | ExplorationRule = "epsilon-greedy",
+    network: int | tuple[int, ...] | MakeNetwork | None = None,
+    optimizer: Any = "adam",
+    learning_rate: float | Schedule | None = None,
+    decay_steps: int | None = 50_000,
+    batch_size: int | None = None,
+    buffer_size: int = 50_000,
+    update_every: int | None = None,
+    warmup: int = 10,
+    target_rate: float | None = None,
+    target_steps: int | None = None,
+    discount: float | None = None,
+) -> Agent:
+    spec = agent_spec(env, discount)
+    given = Pace(network, learning_rate, batch_size, update_every, target_rate, target_steps)  # type: ignore[arg-type]
+    pace = _default_pace(spec)._replace(**{k: v for k, v in given._asdict().items() if v is not None})
+    members = check_count("num_members", num_members, high=1000)
+    scale = check_number("prior_scale", prior_scale, low=0)
+    if members == 1 and scale > 0:
+        raise InputError("prior_scale spreads the members apart, so it needs two or more members")
+    if learning_rate is not None and hasattr(optimizer, "update"):
+        raise InputError("that optimizer has its own learning rate; pass its name or function to set one")
+    belief = NetworkBelief(
+        head=_head(head, spec, support, num_atoms, num_quantiles),
+        backup=choose("backup", backup, BACKUPS),
+        discount=np.asarray(spec.discount),
+        learning_rate=_schedule(pace.learning_rate, decay_steps),
+        target_rate=check_number("target_rate", pace.target_rate, 0, 1),
+        prior_scale=scale if scale > 0 else None,
+        switch_rate=np.asarray(0.0 if spec.final_rewards or spec.time_limit else 1 - spec.discount),
+        update_every=np.array(check_count("update_every", pace.update_every, high=MAX_COUNT), np.int32),
+        warmup=np.array(check_count("warmup", warmup, 0, MAX_COUNT), np.int32),
+        network=_network(pace.network),
+        optimizer=check_optimizer(optimizer),
+        members=members,
+        bootstrap=check_flag("bootstrap", bootstrap),
+        batch_size=check_count("batch_size", pace.batch_size, high=2**16),
+        buffer_size=check_count("buffer_size", buffer_size, high=MAX_COUNT),
+        target_steps=check_count("target_steps", pace.target_steps, high=20),
+        spaces=spec.spaces,
+    )
+    own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(VPI_WEIGHT)}
+    return BeliefAgent(belief, make_rule(own.get(str(exploration), exploration), spec))
+
+
+def _configure(summary: str, **settings: Any) -> Callable[..., Agent]:
+    recipe = functools.partial(network_agent, **settings)
+    recipe.__doc__ = summary
+    return recipe
+
+
+NETWORK_AGENTS = {
+    "dqn": _configure("Deep Q-learning: one network, explored by epsilon-greedy."),
+    "c51": _configure("Deep Q-learning of a categorical distribution of returns.", head="categorical"),
+    "qr-dqn": _configure("Deep Q-learning of the quantiles of returns.", head="quantile"),
+    "boot-dqn": _configure(
+        "A bootstrapped ensemble with randomised priors, which follows one member in each episode.",
+        num_members=8,
+        bootstrap=True,
+        prior_scale=1.0,
+        exploration="thompson",
+    ),
+    "deep-eql": _configure(
+        "An ensemble whose disagreement sets the temperature of a softmax backup.",
+        num_members=8,
+        bootstrap=True,
+        backup=Softmax(UnbiasedTemperature(0.5)),
+    ),
+}
+
+
+def check_tabular(label: str, env: Problem) -> None:
+    if isinstance(env.spaces, VectorSpaces):
+        raise InputError(
+            f"{label} needs numbered states, but {env.name} has vector observations; "
+            f"these agents fit it: {', '.join(NETWORK_AGENTS)}"
+        )
+
+
+def _head(name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quantiles: int) -> Head:
+    if isinstance(name, Head):
+        return name
+    check_name("head", name, ["scalar", "categorical", "quantile"])
+    if name == "categorical":
+        atoms = check_count("num_atoms", num_atoms, 2, MAX_POINTS)
+        return CategoricalHead(
+            atoms, check_support(default_support(spec, atoms) if support is None else support)
+        )
+    span = check_support(_default_span(spec) if support is None else support)
+    if name == "quantile":
+        return QuantileHead(check_count("num_quantiles", num_quantiles, 1, MAX_POINTS), span)
+    return ScalarHead(1, span)
+
+
+def _default_span(spec: Spec) -> tuple[float, float]:
+    """It only sets the units, so where no rewards are declared, a guess is safe."""
+    if spec.step_rewards is None and spec.final_rewards is None:
+        return -UNDECLARED_RETURN, UNDECLARED_RETURN
+    return spec.return_range()
+
+
+def _default_pace(spec: Spec) -> Pace:
+    if not isinstance(spec.spaces, VectorSpaces):
+        return TABULAR_PACE
+    # Longer targets learn long horizons sooner, but count the exploring actions on the way as the policy's.
+    horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
+    return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
+
+
+def _schedule(learning_rate: float | Schedule, decay_steps: int | None) -> Schedule:
+    if isinstance(learning_rate, Schedule):
+        return learning_rate
+    rate = check_number("learning_rate", learning_rate, low=0)
+    if decay_steps is None:
+        return LinearDecay(rate, rate, 1)
+    return LinearDecay(rate, rate / 10, check_count("decay_steps", decay_steps))
+
+
+def _network(network: Any) -> MakeNetwork:
+    if callable(network):
+        return network
+    widths = network if isinstance(network, tuple | list) else [network]
+    return Perceptron(tuple(check_count("each width in network", width, high=2**16) for width in widths))

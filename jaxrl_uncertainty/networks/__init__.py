@@ -1,0 +1,6 @@
+"""The parts of a network belief: networks, the heads that read them, and the replay buffer."""
+
+from .heads import CategoricalHead, Head, QuantileHead, ScalarHead
+from .perceptron import MakeNetwork, Perceptron
+
+__all__ = ["CategoricalHead", "Head", "MakeNetwork", "Perceptron", "QuantileHead", "ScalarHead"]

@@ -1,0 +1,48 @@
+"""The default network."""
+
+from collections.abc import Callable, Sequence
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ..core import AnySpaces, Observation, VectorSpaces, subkeys
+from ..numerics.batching import read
+
+# (spaces, number of outputs, key) -> an Equinox module from one observation to that many numbers
+MakeNetwork = Callable[[AnySpaces, int, PRNGKeyArray], Callable[[Observation], Array]]
+
+
+class Perceptron(eqx.Module):
+    """Makes ReLU networks with these hidden widths. A state's index counts as a one-hot vector."""
+
+    hidden: tuple[int, ...] = eqx.field(static=True)
+
+    def __call__(self, spaces: AnySpaces, outputs: int, key: PRNGKeyArray) -> "Layers":
+        is_vector = isinstance(spaces, VectorSpaces)
+        widths = [int(np.prod(spaces[0])), *self.hidden]  # the observation's shape, or the number of states
+        weights, biases = [], []
+        for index, (width, next_width) in enumerate(zip(widths, [*self.hidden, outputs], strict=True)):
+            weight_key, bias_key = subkeys(jax.random.fold_in(key, index), 2)
+            bound = (width if index or is_vector else 1) ** -0.5  # one input of a one-hot vector is active
+            weights.append(bound * _uniform(weight_key, width, next_width))
+            biases.append(width**-0.5 * _uniform(bias_key, next_width))
+        return Layers(weights, biases, is_vector)
+
+
+class Layers(eqx.Module):
+    weights: Sequence[Float[Array, "input output"]]
+    biases: Sequence[Float[Array, " output"]]
+    is_vector: bool = eqx.field(static=True)
+
+    def __call__(self, observation: Observation) -> Float[Array, " output"]:
+        first = self.weights[0]
+        x = (observation.ravel() @ first if self.is_vector else read(first, observation)) + self.biases[0]
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            x = jax.nn.relu(x) @ weight + bias
+        return x
+
+
+def _uniform(key: PRNGKeyArray, *shape: int) -> Float[Array, "*shape"]:
+    return jax.random.uniform(key, shape, "float32", -1, 1).astype(float)
