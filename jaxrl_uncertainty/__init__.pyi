@@ -29,6 +29,7 @@ from .beliefs import MomentBelief as MomentBelief
 from .beliefs import NormalGammaBelief as NormalGammaBelief
 from .beliefs import QuantileBelief as QuantileBelief
 from .beliefs import ScalarBelief as ScalarBelief
+from .beliefs.network import NetworkBelief as NetworkBelief
 from .core import ActionValues as ActionValues
 from .core import Agent as Agent
 from .core import Belief as Belief
@@ -73,6 +74,8 @@ from .fitting.plots import plot_fit as plot_fit
 from .planning import meta_prior as meta_prior
 from .planning import return_distributions as return_distributions
 from .planning import solve as solve
+from .running import TrainedAgent as TrainedAgent
+from .running import load_agent as load_agent
 from .running import load_results as load_results
 from .running import replay as replay
 from .running import rollout as rollout

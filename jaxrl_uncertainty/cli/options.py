@@ -6,7 +6,10 @@ from typing import Annotated
 from typer import Option
 
 Env = Annotated[
-    str, Option("--env", help="An environment from `list`, gym:ID, a .npz or map file, or module:name.")
+    str,
+    Option(
+        "--env", help="An environment from `list`, gym:ID, gymnax:ID, a .npz or map file, or module:name."
+    ),
 ]
 Agents = Annotated[
     list[str] | None,
@@ -30,6 +33,9 @@ Steps = Annotated[int, Option(help="Steps in each run.")]
 Out = Annotated[
     Path | None,
     Option(help="The folder to write to. By default, each experiment gets its own under results/."),
+]
+SaveAgents = Annotated[
+    bool, Option("--save-agents", help="Also write each run's trained agent to agents/, for `load_agent`.")
 ]
 Coordinator = Annotated[
     str | None, Option(metavar="ADDRESS:PORT", help="Where host 0 listens, to share a sweep among --hosts.")

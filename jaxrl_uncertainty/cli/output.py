@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import pandas as pd
 import xarray as xr
@@ -12,10 +13,13 @@ from rich.table import Column, Table
 from ..analysis.plots import plot_report
 from ..analysis.statistics import DEFAULT_METRICS
 from ..analysis.tables import write_csv
+from ..core import Agent
 from ..core.files import replacing
 from ..running.folders import Destination
+from ..running.trained import TrainedAgent
 
 console = Console(markup=False, highlight=False, emoji=False)
+AGENTS_FOLDER = "agents"
 HEADINGS = {"summary": "mean", "iqm": "IQM", "differences": "difference", "improvement": "P(better)"}
 
 
@@ -45,6 +49,14 @@ def write_report(tables: Mapping[str, pd.DataFrame], datasets: Sequence[xr.Datas
         with replacing(folder / name) as file:
             plot_report(results).savefig(file, format="png", dpi=150)
     console.print(f"Wrote results to {folder}", soft_wrap=True)
+
+
+def write_agents(agents: Mapping[str, Agent], results: xr.Dataset, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for label, agent in agents.items():
+        for seed in results["seed"].values:
+            trained = TrainedAgent.from_results(agent, results.sel(agent=label, seed=seed))
+            trained.save(folder / f"{quote(label, safe=' =,()')}-seed{seed}.npz")
 
 
 def print_summary(summary: pd.DataFrame, heading: str = "mean") -> None:

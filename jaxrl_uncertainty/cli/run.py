@@ -17,6 +17,7 @@ def run(
     params: options.Params = None,
     env_params: options.EnvParams = None,
     out: options.Out = None,
+    save_agents: options.SaveAgents = False,
     coordinator: options.Coordinator = None,
     hosts: options.Hosts = None,
     host: options.Host = None,
@@ -27,7 +28,7 @@ def run(
     """
     from ..running.hosts import join
     from .building import build_agents, build_env
-    from .output import destination, main_metrics, report_files, write_report
+    from .output import AGENTS_FOLDER, destination, main_metrics, report_files, write_agents, write_report
 
     ju.setup()
     if coordinator is not None and hosts is not None and host is not None:
@@ -36,8 +37,11 @@ def run(
         raise ju.InputError("give --coordinator, --hosts and --host together")
     problem = build_env(env, env_params or [])
     labelled = build_agents(agents or DEFAULT_AGENTS, params or [], problem)
-    target = destination(out, "run", report_files(["summary"]))
-    results = ju.sweep(labelled, problem, seeds, steps, progress=True, out=target)
+    target = destination(out, "run", report_files(["summary"]) + ([AGENTS_FOLDER] if save_agents else []))
+    results = ju.sweep(labelled, problem, seeds, steps, final_state=save_agents, progress=True, out=target)
     if not host:
+        folder = Path(results.encoding["source"]).parent
+        if save_agents:
+            write_agents(labelled, results, folder / AGENTS_FOLDER)
         summary = ju.summarize(results, main_metrics(results))
-        write_report({"summary": summary}, [results], Path(results.encoding["source"]).parent)
+        write_report({"summary": summary}, [results], folder)

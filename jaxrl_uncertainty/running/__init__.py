@@ -5,5 +5,6 @@ from .replaying import replay
 from .rollout import rollout
 from .setup import setup
 from .sweep import sweep
+from .trained import TrainedAgent, load_agent
 
-__all__ = ["load_results", "replay", "rollout", "setup", "sweep"]
+__all__ = ["TrainedAgent", "load_agent", "load_results", "replay", "rollout", "setup", "sweep"]
