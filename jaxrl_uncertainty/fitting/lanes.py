@@ -19,9 +19,9 @@ from ..running.tiling import worker_devices
 
 LANES = 32
 FEWEST_LANES = 2  # in a single lane, XLA copies the tables at every step
-LANE_BYTES = 2**21  # a subject whose belief is larger runs alone
+LANE_BYTES = 2**21  # a larger belief gets the fewest lanes
 WINDOW = 4096  # rows per compiled call, over all lanes
-MOST_PADDING = 8  # a full tile costs about as much as this many subjects run alone
+MOST_PADDING = 8  # a full tile costs about as much as this many narrow ones
 
 
 class Stream(NamedTuple):
@@ -89,7 +89,7 @@ def replay_subjects(
             on_rows(int(real.sum()))
             time = until
 
-    tiles = list(_tiles(lengths, _state_bytes(belief)))
+    tiles = list(_tiles(lengths, _most_lanes(belief)))
 
     def run_on_worker(number: int) -> None:
         with jax.enable_x64(x64), jax.default_device(workers[number % len(workers)]):
@@ -104,21 +104,21 @@ def replay_subjects(
     return Replayed(before.joined(), after.joined(), returns.joined())
 
 
-def _tiles(lengths: Int[np.ndarray, " subject"], state_bytes: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Subjects and lanes. Subjects of similar length share a tile; one far longer than the next is alone."""
+def _tiles(lengths: Int[np.ndarray, " subject"], lanes: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Subjects and lanes. Subjects of similar length share a tile, and the outliers get narrow ones."""
     waiting = np.argsort(-lengths, kind="stable")
     while len(waiting):
-        longest, rows = lengths[waiting[0]], lengths[waiting[:LANES]].sum()
-        mostly_padding = longest > WINDOW and rows * MOST_PADDING < longest * LANES
-        alone = len(lengths) == 1 or mostly_padding or state_bytes > LANE_BYTES
-        tile = waiting[: 1 if alone else LANES]
-        yield tile, FEWEST_LANES if alone else LANES
-        waiting = waiting[len(tile) :]
+        longest, rows = lengths[waiting[0]], lengths[waiting[:lanes]].sum()
+        mostly_padding = longest > WINDOW and rows * MOST_PADDING < longest * lanes
+        width = FEWEST_LANES if mostly_padding or len(lengths) <= FEWEST_LANES else lanes
+        yield waiting[:width], width
+        waiting = waiting[width:]
 
 
-def _state_bytes(belief: Belief) -> int:
+def _most_lanes(belief: Belief) -> int:
     leaves = jax.tree.leaves(eqx.filter_eval_shape(belief.init, seed_key(0)))
-    return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves if hasattr(leaf, "shape"))
+    size = sum(leaf.size * leaf.dtype.itemsize for leaf in leaves if hasattr(leaf, "shape"))
+    return LANES if size <= LANE_BYTES and getattr(belief, "small_steps", True) else FEWEST_LANES
 
 
 class _Pieces:

@@ -37,7 +37,7 @@ def belief_of(agent: Any) -> Belief:
     belief = getattr(agent, "belief", agent)
     if not isinstance(belief, Belief):
         raise InputError(
-            f"{type(agent).__name__} holds no belief about action values to replay a log through"
+            f"{type(agent).__name__} holds no belief to replay through; choose an agent such as bcql"
         )
     return belief
 

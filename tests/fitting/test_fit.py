@@ -42,11 +42,13 @@ def test_an_undiscounted_log_is_bounded_by_its_longest_episode():
         ju.fit(log.fillna(0), discount=1)
 
 
-@pytest.mark.parametrize("name", AGENTS)
-def test_every_belief_fits(simulate, name):
+BELIEFS = {name: getattr(ju.make_agent(name, ju.make_env("fox-grid")), "belief", None) for name in AGENTS}
+
+
+@pytest.mark.parametrize("name", {type(belief): name for name, belief in BELIEFS.items()}.values())
+def test_every_kind_of_belief_fits(simulate, name):
     log, exact = simulate("continuing", 4000, scale=1e-3, offset=-1.0)
-    belief = getattr(ju.make_agent(name, ju.make_env("bimodal-chain")), "belief", None)
-    if belief is None:
+    if (belief := BELIEFS[name]) is None:
         with pytest.raises(ju.InputError, match="holds no belief"):
             ju.fit(log, name)
         return
@@ -130,7 +132,7 @@ def test_subjects_of_any_length_in_any_order_get_what_they_would_alone(simulate)
 
 def test_padding_stays_a_bounded_share_of_the_work():
     lengths = np.array([500_000, 100_000, *range(1, 1000)])
-    tiles = list(lanes._tiles(lengths, state_bytes=1000))
+    tiles = list(lanes._tiles(lengths, lanes=32))
     assert sorted(np.concatenate([tile for tile, _ in tiles])) == list(range(len(lengths)))
     assert sum(width * lengths[tile].max() for tile, width in tiles) < 2 * lengths.sum()
 
