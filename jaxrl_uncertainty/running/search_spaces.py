@@ -16,7 +16,7 @@ LEVELS = 6  # values tried of a range of whole numbers. Most set a shape, and ea
 
 
 def default_space(name: str, env: Problem, fixed: Mapping[str, Any]) -> dict[str, Range]:
-    """For Antonov and Dayan's agents, their appendix D.1, with ranges that scale with the prior."""
+    """For Antonov and Dayan's agents, the parameters of their appendix D.1, on the scale of the prior."""
     atoms, rates = Range(10, 50), Range(0.01, 1, log=True)
     agent: Any = make_agent(name, env, **fixed)
     if name == "bcql":
