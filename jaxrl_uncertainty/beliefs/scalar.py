@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..backups import Backup, Evidence
 from ..core import Belief, Gaussian, Observation, Schedule, Spaces, Transition, subkeys
-from ..numerics.batching import materialise, read, write
+from ..numerics.batching import read, write
 from ..numerics.choice import uniform
 from ..numerics.special import add_unbiased
 
@@ -37,7 +37,7 @@ def move(
 ) -> Float[Array, "*shape"]:
     """A step towards the target, which still counts when it is below the rounding of `old`."""
     step = rate * (target - old)
-    return jnp.where(step == 0, old, add_unbiased(old, step, materialise(uniform(key))))
+    return jnp.where(step == 0, old, add_unbiased(old, step, uniform(key)))
 
 
 class ScalarState(NamedTuple):

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
+MAX_UNROLLED = 16
 Tree = TypeVar("Tree")
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -52,6 +53,16 @@ def materialise(tree: Tree) -> Tree:
 def total(x: Float[Array, "n *runs"]) -> Float[Array, "*runs"]:
     """Sum over the first axis, as a product with ones, which XLA vectorises better on a CPU."""
     return jnp.tensordot(jnp.ones(len(x), x.dtype), materialise(x), axes=1, precision="highest")
+
+
+def fold(combine: Callable[[Tree, Tree], Tree], arrays: Any, identity: Tree) -> Tree:
+    """Reduce a tuple of arrays together along their first axis, reading each element once.
+
+    XLA may round a value differently each time that it is read, so two passes can disagree.
+    """
+    if len(arrays[0]) > MAX_UNROLLED:
+        return jax.lax.reduce(arrays, identity, combine, [0])
+    return functools.reduce(combine, cast(Any, zip(*arrays, strict=True)))  # unrolled, it vectorises
 
 
 def take_leading(x: Shaped[Array, "n *runs"], index: Int[Array, "m *runs"]) -> Shaped[Array, "m *runs"]:

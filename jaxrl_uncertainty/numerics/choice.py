@@ -5,12 +5,12 @@ import jax.numpy as jnp
 from jax.scipy.special import ndtri
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, UInt32
 
-from .batching import leading_index, materialise, read, runs_last
+from .batching import fold, leading_index, materialise, read, runs_last
 
 
 def uniform(key: PRNGKeyArray) -> Float[Array, ""]:
     """A draw from [0, 1), in float32 so that a seed draws the same in either precision."""
-    return jax.random.uniform(key, dtype=jnp.float32)
+    return materialise(jax.random.uniform(key, dtype=jnp.float32))
 
 
 def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*shape"]:
@@ -20,8 +20,6 @@ def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*sha
 
 def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
     """The index of the highest score, with ties broken uniformly at random."""
-    if len(scores) == 1:  # XLA's CPU compiler can crash on the reduction below when it has nothing to reduce
-        return jnp.int32(0)
     return _argmax_by_priority(
         jnp.asarray(scores, jnp.result_type(scores, float)), jax.random.bits(key, dtype=jnp.uint32)
     )
@@ -40,10 +38,7 @@ def _argmax_by_priority(
         a_wins = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] > b[1]))
         return jnp.where(a_wins, a[0], b[0]), jnp.where(a_wins, a[1], b[1])
 
-    # One pass, since XLA may round a score differently each time that it is read.
-    _, winner = jax.lax.reduce(
-        (scores, priority), (jnp.array(-jnp.inf, scores.dtype), jnp.uint32(0)), better, [0]
-    )
+    _, winner = fold(better, (scores, priority), (jnp.array(-jnp.inf, scores.dtype), jnp.uint32(0)))
     return (winner & index_mask).astype(jnp.int32)
 
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import runs_last, total
+from .batching import fold, runs_last, total
 
 
 @runs_last
@@ -20,7 +20,7 @@ def rival_mean(mean: Float[Array, "action *runs"]) -> Float[Array, "action *runs
         return jnp.maximum(a[0], b[0]), jnp.maximum(jnp.minimum(a[0], b[0]), jnp.maximum(a[1], b[1]))
 
     nothing = jnp.array(-jnp.inf, mean.dtype)
-    best, second = jax.lax.reduce((mean, jnp.full_like(mean, nothing)), (nothing, nothing), top_two, [0])
+    best, second = fold(top_two, (mean, jnp.full_like(mean, nothing)), (nothing, nothing))
     return jnp.where(mean > (best + second) / 2, second, best)
 
 

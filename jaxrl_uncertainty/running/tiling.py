@@ -119,9 +119,7 @@ def group_agents(
         positions, numbers = zip(*members, strict=True)
         run_bytes = _bytes(state_shapes(agents[positions[0]])) + _bytes(numbers[0]) + env_bytes
         per_worker = math.ceil(len(members) * runs_per_agent / len(workers) / jax.process_count())
-        small_steps = agents[positions[0]].small_steps
-        fewest = VECTOR_LANES if small_steps else 1
-        tile_runs = _tile_runs(max(per_worker, fewest), max(run_bytes, 1), small_steps, workers)
+        tile_runs = _tile_runs(per_worker, max(run_bytes, 1), agents[positions[0]].small_steps, workers)
         stacked = jax.tree.map(lambda *values: np.stack(values), *numbers)
         static = jax.tree.unflatten(structure, leaves)
         groups.append(
@@ -138,15 +136,22 @@ def check_memory(needed: float, what: str, remedy: str) -> None:
 
 
 def _tile_runs(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequence[Any]) -> int:
-    """A power of two, so that sweeps of similar sizes share compiled programs."""
+    """The power of two that finishes soonest. Sweeps of similar sizes then share compiled programs."""
     if workers[0].platform == "cpu":
-        wanted = min(CPU_RUNS, max(2 * VECTOR_LANES, CPU_CACHE_BYTES // run_bytes))
-        wanted = wanted if small_steps else min(wanted, CPU_TILE_BYTES // run_bytes)
+        wanted = CPU_RUNS
+        if (
+            not small_steps
+        ):  # a table is read by the row, but a planner or a network passes over all its state
+            in_cache = max(2 * VECTOR_LANES, CPU_CACHE_BYTES // run_bytes)
+            wanted = min(wanted, in_cache, CPU_TILE_BYTES // run_bytes)
         memory = psutil.virtual_memory().total / len(workers)
     else:
         wanted, memory = ACCELERATOR_RUNS, workers[0].memory_stats()["bytes_limit"]
     most = max(1, min(wanted, int(memory / 8 / MEMORY_PER_STATE / run_bytes)))
-    return min(2 ** (most.bit_length() - 1), 2 ** (per_worker - 1).bit_length())
+    fewest = min(most, VECTOR_LANES if small_steps else 1)
+    sizes = [2**power for power in range(fewest.bit_length() - 1, most.bit_length())]
+    overhead = wanted / 8  # what a step costs however few its runs, in runs
+    return min(sizes, key=lambda size: math.ceil(per_worker / size) * (size + overhead))
 
 
 def _bytes(tree: Any) -> int:
