@@ -1,61 +1,61 @@
-"""Time each agent through `sweep` on the devices present, beside its baseline."""
+"""Time the library on the devices present. Baselines need the `bench` extra."""
 
-import time
-from collections.abc import Callable
+import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated
 
 import jax
 import pandas as pd
 import typer
 
-import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.agents import AGENTS
+from jaxrl_uncertainty.core.errors import check_name
 
-from . import paper_bcql
+from ..common import Output
+from . import commands, scaling
 
-
-class Case(NamedTuple):
-    agent: str
-    parameters: dict[str, Any]
-    baseline: str
-    time_baseline: Callable[..., float]
+PARTS = ["baselines", "scaling", "calls", "commands"]
 
 
-CASES = [
-    Case("bcql", {"num_atoms": 12}, "paper's algorithm, NumPy", paper_bcql.steps_per_second),
-    Case("bcql", {"num_atoms": 51}, "paper's algorithm, NumPy", paper_bcql.steps_per_second),
-]
+def main(
+    part: Annotated[
+        list[str] | None, typer.Option(help=f"Any of {', '.join(PARTS)}; by default the first.")
+    ] = None,
+    agent: Annotated[list[str] | None, typer.Option(help="For the other parts; by default all.")] = None,
+    size: Annotated[list[str] | None, typer.Option(help=f"For scaling: {'; '.join(scaling.SIZES)}.")] = None,
+    runs: Annotated[int, typer.Option(help="For the baselines.")] = 1024,
+    steps: int = 4000,
+    repeats: int = 3,
+    other_bcql: Annotated[
+        Path | None,
+        typer.Option(help="A script that takes --runs, --steps and --atoms, and prints steps per second."),
+    ] = None,
+    out: Path = Path("results/speed"),
+) -> None:
+    """Sweeps are timed with no compilation cache, and compile time is shown apart."""
+    parts, agents, sizes = part or PARTS[:1], agent or list(AGENTS), size or list(scaling.SIZES)
+    for kind, names, known in (
+        ("part", parts, PARTS),
+        ("agent", agents, AGENTS),
+        ("size", sizes, scaling.SIZES),
+    ):
+        for name in names:
+            check_name(kind, name, known)
+    output = Output(out)
+    print(f"{steps:,} steps a run on {jax.local_devices()}, JAX {jax.__version__}")
+    if "baselines" in parts:
+        from . import baselines
 
-
-def seconds(job: Callable[[], Any]) -> float:
-    started = time.perf_counter()
-    job()
-    return time.perf_counter() - started
-
-
-def measure(case: Case, runs: int, steps: int, repeats: int) -> dict[str, Any]:
-    env = ju.make_env("modified-loop")
-    agent = ju.make_agent(case.agent, env, **case.parameters)
-    cold, *warm = (seconds(lambda: ju.sweep(agent, env, runs, steps)) for _ in range(repeats + 1))
-    speed, baseline_speed = runs * steps / min(warm), case.time_baseline(agent, env, min(steps, 1000))
-    return {
-        "agent": " ".join([case.agent, *(f"{k}={v}" for k, v in case.parameters.items())]),
-        "compile_s": round(cold - min(warm), 1),
-        "steps_per_s": round(speed),
-        "baseline": case.baseline,
-        "baseline_steps_per_s": round(baseline_speed),
-        "ratio": round(speed / baseline_speed, 1),
-    }
-
-
-def main(runs: int = 1024, steps: int = 4000, repeats: int = 3, out: Path = Path("results/speed")) -> None:
-    """Report the best of the warm sweeps. Compile time is what the first took beyond that, uncached."""
-    print(f"{runs:,} runs x {steps:,} steps on {jax.local_devices()}, JAX {jax.__version__}")
-    table = pd.DataFrame([measure(case, runs, steps, repeats) for case in CASES])
-    print(table.to_string(index=False))
-    out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(out / "speed.csv", index=False)
+        output.table("baselines", pd.DataFrame(baselines.rows(runs, steps, repeats, other_bcql)))
+    if "scaling" in parts:
+        output.table("scaling", pd.DataFrame(scaling.rows(agents, sizes, steps, repeats)))
+    if "calls" in parts:
+        output.table("calls", pd.DataFrame(scaling.single_calls(agents)))
+    if "commands" in parts:
+        output.table("commands", pd.DataFrame(commands.rows(agents)))
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_num_cpu_devices", os.cpu_count())
+    jax.config.update("jax_enable_compilation_cache", False)
     typer.run(main)

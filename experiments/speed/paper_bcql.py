@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import digamma, ndtr, zeta
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.core import Problem
 
 
 def inverse_digamma(y: np.ndarray, tolerance: float) -> np.ndarray:
@@ -54,7 +55,7 @@ def update(
     alpha[pair] = np.maximum(new, 1)
 
 
-def steps_per_second(agent: ju.BeliefAgent, env: ju.EnvironmentDistribution, steps: int = 1000) -> float:
+def steps_per_second(agent: ju.BeliefAgent, env: Problem, steps: int = 1000) -> float:
     """One run on one core. Updates slow down as evidence grows, so a short run flatters it."""
     belief, mdp, rng = agent.belief, ju.sample_env(env, 0), np.random.default_rng(0)
     assert isinstance(belief, ju.DirichletBelief) and isinstance(mdp, ju.TabularMDP)

@@ -1,9 +1,24 @@
+import jax
+import numpy as np
 import pandas as pd
+import pytest
 
-from experiments.speed.__main__ import CASES, main
+from experiments.speed import rlax_loops
+from experiments.speed.__main__ import main
 
 
-def test_speed_reports_every_case(tmp_path):
-    main(runs=2, steps=20, repeats=1, out=tmp_path)
-    table = pd.read_csv(tmp_path / "speed.csv")
-    assert len(table) == len(CASES) and (table[["steps_per_s", "baseline_steps_per_s"]] > 0).all(axis=None)
+def test_every_table_is_written(tmp_path):
+    main(["baselines", "scaling", "calls"], ["q"], ["1 run"], runs=2, steps=20, repeats=1, out=tmp_path)
+    for name, rows in {"baselines": 5, "scaling": 1, "calls": 1}.items():
+        table = pd.read_csv(tmp_path / f"{name}.csv")
+        assert len(table) == rows and table.notna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    "learner", [rlax_loops.q_learner(), rlax_loops.categorical_learner(10), rlax_loops.quantile_learner(23)]
+)
+def test_the_rlax_baselines_learn(learner):
+    table = np.tile(learner.entry, (2, *[1] * learner.entry.ndim))
+    learn = jax.jit(lambda row, _: (row.at[0].set(learner.update(row, 0, 3.0, 0.0, row)), None))
+    row, _ = jax.lax.scan(learn, table, length=20_000)
+    assert learner.q_values(row)[0] == pytest.approx(3, abs=0.05)

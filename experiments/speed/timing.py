@@ -1,0 +1,33 @@
+"""Timing a sweep, cold and warm."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+
+import jaxrl_uncertainty as ju
+
+
+class Timing(NamedTuple):
+    compile_s: float  # what the first call took beyond a warm one
+    steps_per_s: int
+
+
+def seconds(job: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started
+
+
+def time_sweep(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -> Timing:
+    """The whole of `sweep`, with drawing and solving the environments. The best warm call counts."""
+    # The baselines need a device for each core. `sweep` uses every core from the one that users have.
+    devices = jax.local_devices()[: 1 if jax.default_backend() == "cpu" else None]
+    first = seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices))
+    warm = min(seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices)) for _ in range(repeats))
+    return Timing(round(max(first - warm, 0), 1), round(runs * steps / warm))
+
+
+def label(name: str, parameters: dict[str, Any]) -> str:
+    return " ".join([name, *(f"{key}={value}" for key, value in parameters.items())])
