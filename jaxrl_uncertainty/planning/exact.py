@@ -11,6 +11,7 @@ from ..core import Environment, InputError
 from ..envs import TabularMDP
 
 MAX_STATES_TO_FACTORISE = 3000  # above this, fill-in can make a sparse factorisation cubic
+CHEAP_SWEEPS = 20  # of value iteration first, which settle short episodes and most of any policy
 MAX_SWEEPS = 100_000
 NEARLY_ONE = 1 - 1e-13  # keeps the equations of a policy that never ends solvable at discount 1
 UNBOUNDED = 1e10  # a value of this many rewards belongs to such a policy
@@ -63,7 +64,7 @@ def solve(mdp: Environment) -> Solution:
     identity = sparse.eye_array(len(states), format="csr")
 
     values = np.zeros(len(states))
-    for _ in range(MAX_SWEEPS):
+    for sweep in range(MAX_SWEEPS):
         q_values = rewards + lookahead @ values
         chosen = states * num_actions + q_values.reshape(-1, num_actions).argmax(-1)
         change = np.abs(q_values[chosen] - values).reshape(-1, num_states).max(-1)
@@ -72,7 +73,9 @@ def solve(mdp: Environment) -> Solution:
             if scale.max() > UNBOUNDED * np.abs(rewards).max():
                 break
             return Solution(q_values.reshape(*batch, num_states, num_actions))
-        values = spsolve(identity - lookahead[chosen], rewards[chosen]) if factorise else q_values[chosen]
+        values = q_values[chosen]
+        if factorise and sweep >= CHEAP_SWEEPS:
+            values = spsolve(identity - lookahead[chosen], rewards[chosen])
     raise InputError(
         f"optimal values do not converge at discount {np.max(mdp.discount):g}; lower the discount"
     )

@@ -92,7 +92,12 @@ class Recording:
 
 
 def state_shapes(agent: Agent) -> Any:
-    return eqx.filter_eval_shape(lambda agent: agent.init(seed_key(0)), agent)
+    return eqx.filter_eval_shape(_initial_state, agent)
+
+
+@eqx.filter_jit  # for its cache of traces
+def _initial_state(agent: Agent) -> Any:
+    return agent.init(seed_key(0))
 
 
 def diagnostic_shapes(agent: Agent) -> Any:

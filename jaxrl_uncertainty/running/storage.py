@@ -1,6 +1,6 @@
 """results.nc: a netCDF-4 file that says how it was made."""
 
-import importlib.metadata
+import importlib
 import io
 import json
 import platform
@@ -20,7 +20,7 @@ LIBRARIES = ("jax", "jaxlib", "equinox", "numpy", "scipy", "xarray")
 
 def attributes(configuration: dict[str, Any]) -> dict[str, Any]:
     versions = {"jaxrl-uncertainty": __version__, "python": platform.python_version()}
-    versions |= {name: importlib.metadata.version(name) for name in LIBRARIES}
+    versions |= {name: importlib.import_module(name).__version__ for name in LIBRARIES}
     return {
         "format_version": FORMAT_VERSION,
         "env": configuration["env"]["name"],

@@ -53,8 +53,8 @@ def run_tasks(
             if stopping:
                 raise CancelledError
 
+        tile = _to_device(layout.tile(task, shared_worlds[device]), device)
         with compiling[task.group.positions[0], device]:  # the first to arrive compiles for the others
-            tile = _to_device(layout.tile(task, shared_worlds[device]), device)
             progress, _ = advance_tile(tile, start_tile(tile), 0, first_length)
         start = (
             parts.load_checkpoint(task, progress)
