@@ -37,6 +37,6 @@ def check_own_support(agent: Agent, env: Problem, spec: Spec) -> None:
     """Compare the agent's `support`, if it keeps one, with the returns of an action and then optimal play."""
     for path, support in jax.tree.leaves_with_path(agent):
         if jax.tree_util.keystr(path).endswith(".support") and isinstance(support, np.ndarray):
-            sample = sample_env(env, np.arange(TRIAL_ENVIRONMENTS))
+            sample = jax.device_get(sample_env(env, np.arange(TRIAL_ENVIRONMENTS)))
             if isinstance(sample, TabularMDP):
                 warn_if_clipped(support, sample_returns(sample, spec.discount))
