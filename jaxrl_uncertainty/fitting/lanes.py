@@ -118,7 +118,7 @@ def _tiles(lengths: Int[np.ndarray, " subject"], lanes: int) -> Iterator[tuple[n
 def _most_lanes(belief: Belief) -> int:
     leaves = jax.tree.leaves(eqx.filter_eval_shape(belief.init, seed_key(0)))
     size = sum(leaf.size * leaf.dtype.itemsize for leaf in leaves if hasattr(leaf, "shape"))
-    return LANES if size <= LANE_BYTES and getattr(belief, "small_steps", True) else FEWEST_LANES
+    return LANES if size <= LANE_BYTES and belief.small_steps else FEWEST_LANES
 
 
 class _Pieces:
