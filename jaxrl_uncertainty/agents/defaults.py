@@ -55,8 +55,9 @@ def default_num_atoms(spec: Spec) -> int:
     bootstrapped targets that still hold that prior. The projection keeps means with any number.
     """
     # Where episodes end long before discounting pulls projected mass back, 3 would need a vast support.
-    fewest = 7 if spec.horizon and spec.discount**spec.horizon > 0.9 else 3
-    return max(fewest, 1 + 2 * math.ceil(6 / spec.effective_horizon()))
+    (floor, ceiling), longest = spec.closed_range(), spec.effective_horizon()
+    fewest = 7 if spec.horizon and ceiling - floor > 20 * longest * spec.reward_scale() else 3
+    return max(fewest, 1 + 2 * math.ceil(6 / longest))
 
 
 def choose(kind: str, choice: str | Part, named: Mapping[str, Callable[[], Part]]) -> Part:

@@ -13,6 +13,7 @@ RULES: dict[str, Callable[..., ExplorationRule]] = {
     "ucb": UCB,
     "greedy": Greedy,
     "epsilon-greedy": EpsilonGreedy,
+    "epsilon-decay": lambda scale=1.0: EpsilonGreedy(PowerDecay(scale, 0.5)),  # scale / sqrt(visits)
     "boltzmann": Boltzmann,
     "cvar": CVaR,
 }

@@ -80,7 +80,7 @@ class TabularMDP(Environment):
         if time_limit is not None:
             self.time_limit = np.array(check_count("time_limit", time_limit, high=2**31 - 1), np.int32)
         self.horizon = None if horizon is None else check_count("horizon", horizon)
-        self.name = name
+        self.name = str(name)
 
     @property
     def spaces(self) -> Spaces:

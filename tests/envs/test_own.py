@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.envs import ENVIRONMENTS
 
 RNG = np.random.default_rng(0)
 TRANSITIONS = RNG.dirichlet(np.ones(4), (4, 2)) * (RNG.random((4, 2, 4)) < 0.5) + 0.1 * np.eye(4)[:, None]
@@ -138,3 +141,8 @@ def test_a_prior_says_when_a_sample_leaves_its_declared_range():
         ju.MDPPrior(heavy_tailed, reward_range=(0, 1))
     with pytest.raises(ju.InputError, match=r"jax\.numpy"):
         ju.MDPPrior(lambda key: ju.tabular_mdp([[[1]]], float(jax.random.normal(key))))
+
+
+def test_the_docs_list_every_environment():
+    page = (Path(__file__).parents[2] / "docs/environments.md").read_text("utf-8")
+    assert not [name for name in ENVIRONMENTS if f"| `{name}` |" not in page]
