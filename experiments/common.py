@@ -9,6 +9,8 @@ import typer
 from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.agents import AGENTS
+from jaxrl_uncertainty.agents.networks import NETWORK_AGENTS
 from jaxrl_uncertainty.analysis.tables import write_csv
 
 
@@ -20,6 +22,10 @@ def run_script(main: Callable[..., None]) -> None:
     except (ju.InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def tabular_agents() -> list[str]:
+    return [name for name in AGENTS if name not in NETWORK_AGENTS]
 
 
 class Output:
