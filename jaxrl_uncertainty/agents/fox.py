@@ -17,23 +17,24 @@ from ..backups import (
 )
 from ..beliefs import DoubleBelief, EnsembleBelief, MomentBelief, ScalarBelief
 from ..core import Agent, ExplorationRule, InputError, PowerDecay, Problem, Spec
-from ..core.errors import check_count, check_flag, check_name, check_number
+from ..core.errors import check_count, check_flag, check_name, check_number, check_numbers
 from ..exploration import EpsilonGreedy
 from .belief_agent import BeliefAgent
 from .defaults import agent_spec, choose
 from .parts import make_learning_rate, make_rule
 
 MAX_MEMBERS = 10_000
+SLOPE_PER_VISIT = 0.25  # soft-q's gain in beta x reward scale, for each visit to the average pair
 NOISE_ALLOWANCE = 2.0  # times the declared reward noise; with less, unlucky actions stay underestimated
 # An estimated beta is high just when the noise has widened a gap, so one stream needs less than Fox's.
-MULTIPLIERS = {"moments": 0.25, "bootstrap": 0.25, "independent": 1.0}
+MULTIPLIERS = {"moments": 0.25, "bootstrap": 0.125, "independent": 1.0}
 
 
 def q(
     env: Problem,
     learning_rate: float = 1.0,
-    decay: float = 0.8,
-    initial_value: float | None = None,
+    decay: float = 0.6,
+    initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
     exploration: str | ExplorationRule | None = None,
@@ -48,8 +49,8 @@ def q(
 def double_q(
     env: Problem,
     learning_rate: float = 1.0,
-    decay: float = 0.8,
-    initial_value: float | None = None,
+    decay: float = 0.6,
+    initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
     exploration: str | ExplorationRule | None = None,
@@ -67,8 +68,8 @@ def soft_q(
     beta: float | None = None,
     prior_policy: Any = 1.0,
     learning_rate: float = 1.0,
-    decay: float = 0.8,
-    initial_value: float | None = None,
+    decay: float = 0.6,
+    initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
     exploration: str | ExplorationRule | None = None,
@@ -76,7 +77,7 @@ def soft_q(
     """Soft Q-learning: mellowmax at G-learning's beta = slope * steps, or at a constant beta."""
     if slope is not None and beta is not None:
         raise InputError("give soft-q a slope or a constant beta, not both")
-    default_slope = 1 / (math.prod(env.spaces) * env.spec.reward_scale())
+    default_slope = SLOPE_PER_VISIT / (math.prod(env.spaces) * env.spec.reward_scale())
     rising = LinearTemperature(default_slope if slope is None else slope)
     backup = Mellowmax(rising if beta is None else ConstantTemperature(beta), prior_policy)
     return q(env, learning_rate, decay, initial_value, optimistic, discount, exploration, backup)
@@ -88,8 +89,8 @@ def eql(
     multiplier: float | None = None,
     num_members: int = 10,
     learning_rate: float = 1.0,
-    decay: float = 0.8,
-    initial_value: float | None = None,
+    decay: float = 0.6,
+    initial_value: Any = None,
     optimistic: bool = True,
     initial_std: float | None = None,
     prior_noise: float | None = None,
@@ -105,7 +106,9 @@ def eql(
         raise InputError("give eql a multiplier or a backup of your own, not both")
     spec = agent_spec(env, discount)
     worst, best = _finite_range(spec)
-    std = max((best - worst) / 2, spec.reward_scale()) if initial_std is None else initial_std
+    # Members' starting noise feeds their backups, so it is kept to the size of one reward.
+    default_std = max((best - worst) / 2 if form == "moments" else 0, spec.reward_scale())
+    std = default_std if initial_std is None else initial_std
     noise = NOISE_ALLOWANCE * max(spec.step_noise, spec.final_noise) if prior_noise is None else prior_noise
     noise, size = (
         check_number("prior_noise", noise, low=0),
@@ -121,13 +124,13 @@ def eql(
 
 def uql(
     env: Problem,
-    multiplier: float = 0.5,
+    multiplier: float = 0.125,
     prior_policy: Any = 1.0,
     num_members: int = 5,
     bootstrap: bool = True,
     learning_rate: float = 1.0,
-    decay: float = 0.8,
-    initial_value: float | None = None,
+    decay: float = 0.6,
+    initial_value: Any = None,
     optimistic: bool = True,
     initial_std: float | None = None,
     discount: float | None = None,
@@ -151,9 +154,14 @@ def uql(
     )
 
 
+def published_settings(env: Problem) -> dict[str, Any]:
+    """Fox's and van Hasselt's learning rate, and on van Hasselt's grid his start from 0."""
+    return {"decay": 0.8, "initial_value": 0.0 if env.name == "noisy-grid" else None}
+
+
 def _shared(
     spec: Spec,
-    initial_value: float | None,
+    initial_value: Any,
     optimistic: bool,
     learning_rate: float,
     decay: float,
@@ -163,10 +171,13 @@ def _shared(
     if initial_value is None:
         worst, best = _finite_range(spec)
         initial_value = best if check_flag("optimistic", optimistic) else (worst + best) / 2
+    initial = check_numbers("initial_value", initial_value)
+    if initial.shape not in ((), spec.spaces):
+        raise InputError(f"initial_value must be one number, or a table of shape {list(spec.spaces)}")
     return {
         "spaces": spec.spaces,
         "discount": np.asarray(spec.discount),
-        "initial_value": check_number("initial_value", initial_value),
+        "initial_value": initial,
         "learning_rate": make_learning_rate(learning_rate, decay),
         "backup": choose("backup", backup, BACKUPS),
     }

@@ -13,7 +13,7 @@ from .antonov_dayan import bcql, bql, catql, loop_settings, qql
 from .belief_agent import BeliefAgent
 from .clipping import check_own_support
 from .defaults import agent_spec
-from .fox import double_q, eql, q, soft_q, uql
+from .fox import double_q, eql, published_settings, q, soft_q, uql
 from .networks import NETWORK_AGENTS, check_tabular
 
 AGENTS: dict[str, Callable[..., Agent]] = {
@@ -37,8 +37,9 @@ PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
     ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
     ("qql", "modified-loop"): lambda env: loop_settings(env, num_quantiles=23, learning_rate=0.57),
     **{
-        (name, "noisy-grid"): lambda env: {"initial_value": 0.0}
-        for name in ("eql", "q", "double-q", "soft-q", "uql")
+        (agent, env): published_settings
+        for agent in ("eql", "q", "double-q", "soft-q", "uql")
+        for env in ("fox-grid", "fox-grid (binary)", "noisy-grid", "maximization-bias")
     },
 }
 

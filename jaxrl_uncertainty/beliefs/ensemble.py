@@ -36,16 +36,15 @@ class EnsembleBelief(TemporalDifference):
         self.backup.check(self.spaces, "std", "members", "updates")
 
     def init(self, key: PRNGKeyArray) -> EnsembleState:
-        table = self.table(self.num_members)
-        noise = normal(key, table.shape)
-        members = table + (noise - noise.mean(-1, keepdims=True)) * self.initial_std
+        noise = normal(key, (*self.spaces, self.num_members))
+        members = self.initial_table()[..., None] + noise * self.initial_std
         return EnsembleState(members, jnp.zeros(self.spaces, jnp.int32), jnp.int32(0))
 
     def update(self, key: PRNGKeyArray, state: EnsembleState, transition: Transition) -> EnsembleState:
         share_key, rounding_key = subkeys(key, 2)
         pair, updates = (transition.observation, transition.action), state.updates + 1
         ahead = read(state.members, transition.next_observation)
-        evidence = Evidence.of_ensemble(ahead, updates)
+        evidence = self.evidence(ahead, transition.next_observation, updates)
         visits = read(state.visits, *pair)
         if self.bootstrap:
             entry: tuple = pair
@@ -60,6 +59,12 @@ class EnsembleBelief(TemporalDifference):
         return EnsembleState(
             write(state.members, *entry, value=new), write(state.visits, *pair, value=visits + 1), updates
         )
+
+    def evidence(
+        self, members: Float[Array, "action member"], successor: Observation, updates: Array
+    ) -> Evidence:
+        """What sets the temperature at `successor`. An experiment may override it with an oracle."""
+        return Evidence.of_ensemble(members, updates)
 
     def predict(self, state: EnsembleState, observation: Observation) -> Discrete:
         members = read(state.members, observation)

@@ -39,8 +39,8 @@ class MomentBelief(TemporalDifference):
         self.backup.check(self.spaces, "std")
 
     def init(self, key: PRNGKeyArray) -> MomentState:
-        doubt = jnp.full(self.spaces, self.initial_std, float)
-        return MomentState(self.table(), self.table(), doubt**2, doubt, jnp.zeros(self.spaces, jnp.int32))
+        table, doubt = self.initial_table(), jnp.full(self.spaces, self.initial_std, float)
+        return MomentState(table, table, doubt**2, doubt, jnp.zeros(self.spaces, jnp.int32))
 
     def update(self, key: PRNGKeyArray, state: MomentState, transition: Transition) -> MomentState:
         tie_key, *rounding_keys = subkeys(key, 4)

@@ -18,7 +18,7 @@ class TemporalDifference(Belief):
 
     spaces: Spaces = eqx.field(static=True)
     discount: Float[ArrayLike, ""]
-    initial_value: Float[ArrayLike, ""]
+    initial_value: Float[ArrayLike, "#state #action"]
     learning_rate: Schedule
     backup: Backup
 
@@ -28,8 +28,8 @@ class TemporalDifference(Belief):
     def discounted(self, transition: Transition, ahead: Float[Array, "*member"]) -> Float[Array, "*member"]:
         return jnp.where(transition.terminated, 0, ahead * self.discount)
 
-    def table(self, *copies: int) -> Float[Array, "state action ..."]:
-        return jnp.full((*self.spaces, *copies), self.initial_value, float)
+    def initial_table(self) -> Float[Array, "state action"]:
+        return jnp.full(self.spaces, self.initial_value, float)
 
 
 def move(
@@ -53,7 +53,7 @@ class ScalarBelief(TemporalDifference):
         self.backup.check(self.spaces, "updates")
 
     def init(self, key: PRNGKeyArray) -> ScalarState:
-        return ScalarState(self.table(), jnp.zeros(self.spaces, jnp.int32), jnp.int32(0))
+        return ScalarState(self.initial_table(), jnp.zeros(self.spaces, jnp.int32), jnp.int32(0))
 
     def update(self, key: PRNGKeyArray, state: ScalarState, transition: Transition) -> ScalarState:
         pair = (transition.observation, transition.action)
@@ -89,7 +89,8 @@ class DoubleBelief(TemporalDifference):
         self.backup.check(self.spaces, "updates")
 
     def init(self, key: PRNGKeyArray) -> DoubleState:
-        return DoubleState(self.table(2), jnp.zeros((*self.spaces, 2), jnp.int32), jnp.int32(0))
+        tables = jnp.stack([self.initial_table()] * 2, -1)
+        return DoubleState(tables, jnp.zeros(tables.shape, jnp.int32), jnp.int32(0))
 
     def update(self, key: PRNGKeyArray, state: DoubleState, transition: Transition) -> DoubleState:
         coin_key, tie_key, rounding_key = subkeys(key, 3)
