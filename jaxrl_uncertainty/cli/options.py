@@ -42,3 +42,5 @@ Coordinator = Annotated[
 ]
 Hosts = Annotated[int | None, Option(help="How many hosts run this command.")]
 Host = Annotated[int | None, Option(help="Which of the hosts this is, from 0.")]
+Sampling = Annotated[str, Option(help="online, or uniform to draw each step's state and action uniformly.")]
+Errors = Annotated[bool, Option("--errors", help="Also record the action values' bias and absolute error.")]

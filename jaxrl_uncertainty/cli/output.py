@@ -21,6 +21,7 @@ from ..running.trained import TrainedAgent
 console = Console(markup=False, highlight=False, emoji=False)
 AGENTS_FOLDER = "agents"
 HEADINGS = {"summary": "mean", "iqm": "IQM", "differences": "difference", "improvement": "P(better)"}
+ERRORS = ["bias", "abs_error"]
 
 
 def destination(out: Path | None, command: str, files: Sequence[str]) -> Destination:
@@ -29,7 +30,9 @@ def destination(out: Path | None, command: str, files: Sequence[str]) -> Destina
 
 
 def main_metrics(results: xr.Dataset) -> Sequence[str]:
-    return DEFAULT_METRICS if results["regret"].notnull().any() else ["total_reward", "late_return"]
+    if results["regret"].isnull().all():
+        return ["total_reward", "late_return"]
+    return [*DEFAULT_METRICS, *(name for name in ERRORS if name in results)]
 
 
 def report_files(tables: Iterable[str], figures: int = 1) -> list[str]:

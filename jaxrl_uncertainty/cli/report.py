@@ -33,7 +33,9 @@ def report(
     merged = load_each_task(folders)
 
     def tabulate(function: Callable, datasets: list, **options: str) -> pd.DataFrame:
-        return pd.concat(function(results, metrics=main_metrics(results), **options) for results in datasets)
+        return pd.concat(
+            function(results.isel(step=-1), metrics=main_metrics(results), **options) for results in datasets
+        )
 
     tables = {"summary": tabulate(ju.summarize, merged)}
     if iqm:

@@ -16,6 +16,8 @@ def run(
     steps: options.Steps = 4000,
     params: options.Params = None,
     env_params: options.EnvParams = None,
+    sampling: options.Sampling = "online",
+    errors: options.Errors = False,
     out: options.Out = None,
     save_agents: options.SaveAgents = False,
     coordinator: options.Coordinator = None,
@@ -28,7 +30,15 @@ def run(
     """
     from ..running.hosts import join
     from .building import build_agents, build_env
-    from .output import AGENTS_FOLDER, destination, main_metrics, report_files, write_agents, write_report
+    from .output import (
+        AGENTS_FOLDER,
+        ERRORS,
+        destination,
+        main_metrics,
+        report_files,
+        write_agents,
+        write_report,
+    )
 
     ju.setup()
     if coordinator is not None and hosts is not None and host is not None:
@@ -38,10 +48,20 @@ def run(
     problem = build_env(env, env_params or [])
     labelled = build_agents(agents or DEFAULT_AGENTS, params or [], problem)
     target = destination(out, "run", report_files(["summary"]) + ([AGENTS_FOLDER] if save_agents else []))
-    results = ju.sweep(labelled, problem, seeds, steps, final_state=save_agents, progress=True, out=target)
+    results = ju.sweep(
+        labelled,
+        problem,
+        seeds,
+        steps,
+        sampling=sampling,
+        diagnostics=ERRORS if errors else False,
+        final_state=save_agents,
+        progress=True,
+        out=target,
+    )
     if not host:
         folder = Path(results.encoding["source"]).parent
         if save_agents:
             write_agents(labelled, results, folder / AGENTS_FOLDER)
-        summary = ju.summarize(results, main_metrics(results))
+        summary = ju.summarize(results.isel(step=-1), main_metrics(results))
         write_report({"summary": summary}, [results], folder)

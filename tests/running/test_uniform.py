@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -41,3 +42,10 @@ def test_bootstrapping_carries_on_from_one_draw_to_the_next(results):
 def test_an_unknown_mode_is_refused(env):
     with pytest.raises(ju.InputError, match="did you mean 'uniform'"):
         ju.sweep(ju.make_agent("q", env), env, sampling="unifrom")
+
+
+def test_the_command_reports_the_errors(command, tmp_path, results):
+    options = ["--agent", "q", "-p", "decay=0.5", "-p", "decay=0.8", "--seeds", 16, "--steps", 1800]
+    assert command("run", *options, "--sampling", "uniform", "--errors", "--out", "out").returncode == 0
+    table = pd.read_csv(tmp_path / "out" / "summary.csv").query("metric == 'bias'")
+    np.testing.assert_allclose(table["mean"], results["bias"].isel(step=-1).mean("seed"), rtol=1e-4)
