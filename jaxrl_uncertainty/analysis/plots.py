@@ -18,6 +18,9 @@ LABELS = {
     "q_mean": "Estimated Q",
     "q_variance": "Variance of the belief about Q",
     "vpi": "Value of perfect information",
+    "bias": "Bias of Q",
+    "abs_error": "Absolute error of Q",
+    "greedy_abs_error": "Absolute error of max Q",
     "wasserstein": "Wasserstein distance",
 }
 MAX_DOTS = 200  # runs drawn one by one
