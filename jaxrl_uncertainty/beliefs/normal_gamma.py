@@ -11,14 +11,8 @@ from ..backups import Backup, Evidence, Max
 from ..core import Belief, Discrete, Observation, Spaces, StudentT, Transition, subkeys
 from ..numerics.batching import read, write
 from ..numerics.choice import uniform
-from ..numerics.normal_gamma import (
-    NormalGamma,
-    add_increment,
-    mixture_increment,
-    moment_increment,
-    student_t_density,
-    student_t_reach,
-)
+from ..numerics.normal_gamma import NormalGamma, add_increment, mixture_increment, moment_increment
+from ..numerics.student_t import student_t_density, student_t_reach
 
 UPDATES = {"mixture": mixture_increment, "moment": moment_increment}
 RETURN_POINTS = 129

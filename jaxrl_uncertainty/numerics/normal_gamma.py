@@ -8,6 +8,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .batching import leading_index, runs_last, total
 from .special import add_unbiased
+from .student_t import student_t_density, student_t_reach
 
 NODES = 56
 MIN_SHAPE = 1.001  # the return has a variance only above 1
@@ -102,16 +103,6 @@ def mixture_increment(
 
 
 _compiled_mixture_increment = jax.jit(mixture_increment)
-
-
-def student_t_reach(dof: Array) -> Array:
-    """Nodes for Student's t must reach sinh of this, to take in its fourth moment or its heavy tail."""
-    return 2.6 + 24 / dof
-
-
-def student_t_density(x: Array, dof: Array) -> Array:
-    """Up to a constant factor."""
-    return jnp.exp(-(dof + 1) / 2 * jnp.log1p(x * x / dof))
 
 
 def _nodes(dof: Array, centre: Array, spread: Array) -> tuple[Float[Array, "node *runs"], Array]:

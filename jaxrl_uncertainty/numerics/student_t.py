@@ -6,12 +6,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from .batching import materialise, runs_last
 from .vpi import rival_mean
 
 SHIFT = 4  # terms of the tail that are summed exactly, each of which adds 2 degrees of freedom to the rest
 GAUSSIAN_DOF = 1e12  # from here on, a t is a Gaussian to within rounding
 
 
+@runs_last
 def student_t_overshoot(
     gap: Float[Array, "*shape"], scale: Float[Array, "*shape"], dof: Float[Array, "*shape"]
 ) -> Float[Array, "*shape"]:
@@ -19,7 +21,7 @@ def student_t_overshoot(
     t = jnp.minimum(jnp.abs(gap) / jnp.where(scale > 0, scale, 1), 1e15)
     a = jnp.minimum(dof, GAUSSIAN_DOF) / 2
     odds = t * t / (2 * a)
-    x, minus_log_x = 1 / (1 + odds), jnp.log1p(odds)
+    x, minus_log_x = 1 / (1 + odds), _log1p(odds)
 
     # The tail is I_x(a, 1/2) / 2, where I_x(a, 1/2) - I_x(a + 1, 1/2) is elementary (DLMF 8.17.20).
     series, ratio = jnp.zeros_like(x), _half_step_gamma_ratio(a + SHIFT)
@@ -30,7 +32,7 @@ def student_t_overshoot(
     partial_mean = common * (a / (a - 0.5))
     beyond = common * (t * t * x) * series / (2 * a) + t * _hill_tail(2 * (a + SHIFT), minus_log_x)
     overshoot = jnp.where(dof > 1, scale * jnp.maximum(partial_mean - beyond, 0), jnp.inf)
-    return jnp.where(jnp.isinf(gap) | (scale == 0), 0, overshoot)
+    return materialise(jnp.where(jnp.isinf(gap) | (scale == 0), 0, overshoot))
 
 
 def student_t_vpi(
@@ -47,6 +49,24 @@ def student_t_vpi(
     dtype = jnp.result_type(jnp.asarray(loc), float)
     loc, scale, dof = (jnp.asarray(x, dtype) for x in (loc, scale, dof))
     return student_t_overshoot(loc - rival_mean(loc), scale, dof)
+
+
+def student_t_reach(dof: Array) -> Array:
+    """Nodes for Student's t must reach sinh of this, to take in its fourth moment or its heavy tail."""
+    return 2.6 + 24 / dof
+
+
+def student_t_density(x: Array, dof: Array) -> Array:
+    """Up to a constant factor."""
+    return jnp.exp(-(dof + 1) / 2 * _log1p(x * x / dof))
+
+
+def _log1p(y: Array) -> Array:
+    """For y >= 0, by the series for atanh where y is small. XLA does not vectorise its own on a CPU."""
+    s = y / (2 + y)
+    return jnp.where(
+        s < 0.1, 2 * s * (1 + s * s * (1 / 3 + s * s * (1 / 5 + s * s * (1 / 7)))), jnp.log(1 + y)
+    )
 
 
 def _half_step_gamma_ratio(a: Array) -> Array:
