@@ -16,8 +16,15 @@ from jaxrl_uncertainty.running.labels import named_arrays
 from jaxrl_uncertainty.running.rollout import start, step
 
 SEEDS = np.arange(2, dtype=np.uint32)
-# Short runs take longer to optimise than to run.
-quick_jit = functools.partial(eqx.filter_jit, compiler_options={"xla_backend_optimization_level": 0})
+
+
+def compile_both(function, in_axes, heavy=False):
+    """For one run and for a batch. They share one trace, and a second is an error."""
+    traced = eqx.filter_jit(eqx.debug.assert_max_traces(function, max_traces=1))
+    # Light runs take longer to optimise than to run.
+    jit = functools.partial(eqx.filter_jit, compiler_options={"xla_backend_optimization_level": 0})
+    batched = eqx.filter_vmap(traced, in_axes=in_axes)
+    return jit(lambda *arguments: traced(*arguments)), (eqx.filter_jit if heavy else jit)(batched)
 
 
 def one_state(terminated=False):
@@ -48,9 +55,8 @@ def run_agent(agent, env, seed, steps):
 @pytest.mark.parametrize("name", AGENTS)
 def test_agent(name):
     env = one_state()
-    agent, alone = ju.make_agent(name, env), quick_jit(run_agent)
-    in_batch = eqx.debug.assert_max_traces(run_agent, max_traces=1)
-    together = eqx.filter_jit(eqx.filter_vmap(in_batch, in_axes=(None, None, 0, None)))
+    agent = ju.make_agent(name, env)
+    alone, together = compile_both(run_agent, in_axes=(None, None, 0, None), heavy=not agent.small_steps)
 
     values, _, _ = together(agent, env, SEEDS, np.int32(12))
     looped = [alone(agent, env, seed, np.int32(12)) for seed in SEEDS]
@@ -66,7 +72,7 @@ def test_agent(name):
         values.max(-1), 10, atol=0.5, err_msg="a time limit must not stop bootstrapping"
     )
     # The control: an agent that began at 10 and learned nothing would have passed that.
-    assert together(agent, one_state(terminated=True), SEEDS, steps)[0].min(-1).max() < 3
+    assert together(agent, one_state(terminated=True), SEEDS, steps // 2)[0].min(-1).max() < 3
 
     together(ju.make_agent(name, env, discount=0.85), env, SEEDS, np.int32(1))  # and still one trace
 
@@ -81,10 +87,12 @@ def run_env(problem, seed):
 
 @pytest.mark.parametrize("name", ENVIRONMENTS)
 def test_environment(name):
-    env, alone = ju.make_env(name), quick_jit(eqx.debug.assert_max_traces(run_env, max_traces=1))
-    together = quick_jit(eqx.filter_vmap(run_env, in_axes=(None, 0)))(env, SEEDS)
+    env = ju.make_env(name)
+    alone, together = compile_both(run_env, in_axes=(None, 0))
     looped = jax.tree.map(lambda *x: np.stack(x), *(alone(ju.make_env(name), seed) for seed in SEEDS))
-    jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-6), together, looped)
+    jax.tree.map(
+        functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-6), together(env, SEEDS), looped
+    )
     assert np.isfinite(looped.reward).all() and not (looped.terminated & looped.truncated).any()
     if isinstance(env.spaces, ju.Spaces):
         assert 0 <= looped.observation.min() <= looped.observation.max() < env.spaces.num_states
