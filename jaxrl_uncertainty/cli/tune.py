@@ -105,5 +105,7 @@ def _parse_values(parameter: str, values: Sequence[Any]) -> Any:
     if not isinstance(text := values[0], str):
         return list(text) if isinstance(text, tuple | list) else [text]
     low, dots, high = text.removeprefix("log:").partition("..")
+    if dots and not (low and high):
+        raise ju.InputError(f"write a range as LOW..HIGH or log:LOW..HIGH, not {text!r}")
     parts = [parse_setting(f"{parameter}={part}")[1] for part in ((low, high) if dots else text.split(","))]
     return ju.Range(parts[0], parts[1], log=text.startswith("log:")) if dots else parts
