@@ -16,15 +16,13 @@ from ..backups import (
     UnbiasedTemperature,
 )
 from ..beliefs import DoubleBelief, EnsembleBelief, MomentBelief, ScalarBelief
-from ..core import Agent, ExplorationRule, InputError, PowerDecay, Problem, Spec
+from ..core import Agent, ExplorationRule, InputError, Problem, Spec
 from ..core.errors import check_count, check_flag, check_name, check_number, check_numbers
-from ..exploration import EpsilonGreedy
 from .belief_agent import BeliefAgent
 from .defaults import agent_spec, choose
 from .parts import make_learning_rate, make_rule
 
 MAX_MEMBERS = 10_000
-SLOPE_PER_VISIT = 0.25  # soft-q's gain in beta x reward scale, for each visit to the average pair
 NOISE_ALLOWANCE = 2.0  # times the declared reward noise; with less, unlucky actions stay underestimated
 # An estimated beta is high just when the noise has widened a gap, so one stream needs less than Fox's.
 MULTIPLIERS = {"moments": 0.25, "bootstrap": 0.125, "independent": 1.0}
@@ -37,13 +35,13 @@ def q(
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule | None = None,
+    exploration: str | ExplorationRule = "epsilon-decay",
     backup: str | Backup = "max",
 ) -> Agent:
     """Q-learning, by default epsilon-greedy with epsilon = 1 / sqrt(visits to the state)."""
     spec = agent_spec(env, discount)
     belief = ScalarBelief(**_shared(spec, initial_value, optimistic, learning_rate, decay, backup))
-    return BeliefAgent(belief, _rule(exploration, spec))
+    return BeliefAgent(belief, make_rule(exploration, spec))
 
 
 def double_q(
@@ -53,31 +51,38 @@ def double_q(
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule | None = None,
+    exploration: str | ExplorationRule = "epsilon-decay:10",
     backup: str | Backup = "max",
 ) -> Agent:
-    """Double Q-learning: one table chooses the next action, and the other values it."""
+    """Double Q-learning: one table chooses the next action, and the other values it.
+
+    An action untried in one table is judged by the other, which undoes optimism, so chance must explore.
+    """
     spec = agent_spec(env, discount)
     belief = DoubleBelief(**_shared(spec, initial_value, optimistic, learning_rate, decay, backup))
-    return BeliefAgent(belief, _rule(exploration, spec))
+    return BeliefAgent(belief, make_rule(exploration, spec))
 
 
 def soft_q(
     env: Problem,
     slope: float | None = None,
     beta: float | None = None,
+    cooling: float = 30.0,
     prior_policy: Any = 1.0,
     learning_rate: float = 1.0,
     decay: float = 0.6,
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule | None = None,
+    exploration: str | ExplorationRule = "epsilon-decay",
 ) -> Agent:
-    """Soft Q-learning: mellowmax at G-learning's beta = slope * steps, or at a constant beta."""
+    """Soft Q-learning: mellowmax at G-learning's beta = slope * steps, or at a constant beta.
+
+    By default beta is `cooling` times a pair's mean number of updates, over the size of the rewards.
+    """
     if slope is not None and beta is not None:
         raise InputError("give soft-q a slope or a constant beta, not both")
-    default_slope = SLOPE_PER_VISIT / (math.prod(env.spaces) * env.spec.reward_scale())
+    default_slope = check_number("cooling", cooling, low=0) / math.prod(env.spaces) / env.spec.reward_scale()
     rising = LinearTemperature(default_slope if slope is None else slope)
     backup = Mellowmax(rising if beta is None else ConstantTemperature(beta), prior_policy)
     return q(env, learning_rate, decay, initial_value, optimistic, discount, exploration, backup)
@@ -95,7 +100,7 @@ def eql(
     initial_std: float | None = None,
     prior_noise: float | None = None,
     discount: float | None = None,
-    exploration: str | ExplorationRule | None = "thompson",
+    exploration: str | ExplorationRule = "thompson",
     backup: str | Backup | None = None,
 ) -> Agent:
     """Entropy-regularized Q-learning: a softmax backup, as soft as the estimates are uncertain."""
@@ -117,14 +122,14 @@ def eql(
     fields = _shared(spec, initial_value, optimistic, learning_rate, decay, backup)
     fields["initial_std"] = check_number("initial_std", std, low=0)
     if form == "moments":
-        return BeliefAgent(MomentBelief(**fields, prior_noise=noise), _rule(exploration, spec))
+        return BeliefAgent(MomentBelief(**fields, prior_noise=noise), make_rule(exploration, spec))
     belief = EnsembleBelief(**fields, num_members=size, bootstrap=form == "bootstrap")
-    return BeliefAgent(belief, _rule(exploration, spec))
+    return BeliefAgent(belief, make_rule(exploration, spec))
 
 
 def uql(
     env: Problem,
-    multiplier: float = 0.125,
+    multiplier: float = 0.5,
     prior_policy: Any = 1.0,
     num_members: int = 5,
     bootstrap: bool = True,
@@ -134,11 +139,13 @@ def uql(
     optimistic: bool = True,
     initial_std: float | None = None,
     discount: float | None = None,
-    exploration: str | ExplorationRule | None = None,
+    exploration: str | ExplorationRule = "epsilon-decay:10",
 ) -> Agent:
     """Unbiased soft Q-learning: an ensemble, and the mellowmax that matches its highest mean."""
     form = "bootstrap" if check_flag("bootstrap", bootstrap) else "independent"
     backup = Mellowmax(MatchedTemperature(multiplier), prior_policy)
+    # Members that start far apart make the backup so soft that unexplored states look bad.
+    spread = 0.1 * env.spec.reward_scale() if initial_std is None else initial_std
     return eql(
         env,
         form,
@@ -147,16 +154,23 @@ def uql(
         decay=decay,
         initial_value=initial_value,
         optimistic=optimistic,
-        initial_std=initial_std,
+        initial_std=spread,
         discount=discount,
         exploration=exploration,
         backup=backup,
     )
 
 
-def published_settings(env: Problem) -> dict[str, Any]:
+def published_settings(name: str, env: Problem) -> dict[str, Any]:
     """Fox's and van Hasselt's learning rate, and on van Hasselt's grid his start from 0."""
-    return {"decay": 0.8, "initial_value": 0.0 if env.name == "noisy-grid" else None}
+    shared = {"decay": 0.8, "initial_value": 0.0 if env.name == "noisy-grid" else None}
+    # These tasks are noisy and easy to explore, so the backups can be softer than is safe elsewhere.
+    own: dict[str, dict[str, Any]] = {
+        "double-q": {"exploration": "epsilon-decay"},
+        "soft-q": {"cooling": 0.25},
+        "uql": {"exploration": "epsilon-decay", "multiplier": 0.125, "initial_std": env.spec.reward_scale()},
+    }
+    return shared | own.get(name, {})
 
 
 def _shared(
@@ -187,7 +201,3 @@ def _finite_range(spec: Spec) -> tuple[float, float]:
     """The range of values. At discount 1 it may have no end, and then that end is taken as 0."""
     worst, best = sorted(end if math.isfinite(end) else 0.0 for end in spec.value_range())
     return worst, best
-
-
-def _rule(exploration: str | ExplorationRule | None, spec: Spec) -> ExplorationRule:
-    return EpsilonGreedy(PowerDecay(1.0, 0.5)) if exploration is None else make_rule(exploration, spec)

@@ -1,5 +1,6 @@
 """Agents by name."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -37,7 +38,7 @@ PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
     ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
     ("qql", "modified-loop"): lambda env: loop_settings(env, num_quantiles=23, learning_rate=0.57),
     **{
-        (agent, env): published_settings
+        (agent, env): functools.partial(published_settings, agent)
         for agent in ("eql", "q", "double-q", "soft-q", "uql")
         for env in ("fox-grid", "fox-grid (binary)", "noisy-grid", "maximization-bias")
     },
