@@ -99,7 +99,7 @@ def test_q_and_double_q_agree_with_mushroom_rl():
     agents = {name: ju.make_agent(name, env) for name in ("q", "double-q")}
     q_mean = ju.sweep(agents, env, 512, 10_000, diagnostics=["q_mean"], record_every=10_000)["q_mean"]
     best = q_mean.isel(step=-1, state=env.start.argmax()).max("action")
-    error = np.hypot(best.std("seed") / np.sqrt(512), [0.6, 0.5])  # MushroomRL 1.10.2, over 40 runs
+    error = np.hypot(best.std("seed") / np.sqrt(512), np.array([0.6, 0.5]))  # MushroomRL 1.10.2, over 40 runs
     assert (abs(best.mean("seed") - [6.3, -2.7]) < 2.5 * error).all()
 
 
