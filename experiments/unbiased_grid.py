@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.envs.fox import FOX_MAP
+from jaxrl_uncertainty.envs.fox import FOX_MAP, fox_grid
 
 from .common import Output, run_script
 
@@ -81,7 +81,7 @@ def main(
     out: Path = Path("results/unbiased_grid"), runs: int = 10, iterations: int = 200_000, members: int = 20
 ) -> None:
     """The tables hold the errors after the last iteration, and the marked cell's change since 5% of them."""
-    output, env = Output(out), ju.make_env("fox-grid", binary=True)
+    output, env = Output(out), fox_grid(binary=True)
     agents = {label: paper_ensemble(env, members, **schedule) for label, schedule in SCHEDULES.items()}
     results = iterate(agents, env, runs, iterations, [*ERRORS, "q_mean", "q_std"]).assign_attrs(
         env="fox-grid"

@@ -133,7 +133,7 @@ def test_defaults_scale_with_the_rewards(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_learning_goes_on_in_float32_after_twenty_million_visits(name):
-    belief = ju.make_agent(name, small_mdp(), initial_value=1000.0).belief
+    belief = ju.make_agent(name, small_mdp(), initial_value=1000.0, decay=0.8).belief
     belief = dataclasses.replace(belief, initial_std=0.0) if name == "uql" else belief
     old = jax.tree.map(lambda x: x + 20_000_000 * (x.dtype == jnp.int32), belief.init(jax.random.key(0)))
     step, count = ju.Transition(0, 0, 1001.0, 0, True, False), 20_000
