@@ -24,9 +24,9 @@ def make_rule(exploration: str | ExplorationRule, spec: Spec) -> ExplorationRule
     """A rule as given, or by name. A number after a colon is its first argument, as in "ucb:1.5"."""
     if isinstance(exploration, ExplorationRule):
         return exploration
-    if is_reference(exploration):
-        return load_part(exploration, ExplorationRule)
     name, colon, number = str(exploration).partition(":")
+    if name not in RULES and is_reference(exploration):
+        return load_part(exploration, ExplorationRule)
     check_name("exploration rule", name, RULES)
     if not colon:
         return Boltzmann(TEMPERATURE_SHARE * spec.reward_scale()) if name == "boltzmann" else RULES[name]()
