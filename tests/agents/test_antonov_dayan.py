@@ -24,6 +24,7 @@ def run(name, **parameters):
     return jax.tree.map(np.array, agent.init(jax.random.key(0))), last, steps
 
 
+@pytest.mark.filterwarnings("ignore::jaxrl_uncertainty.ClippingWarning")  # clipping must match too
 def test_catql_follows_rlax():
     rlax = pytest.importorskip("rlax")
     first, last, steps = run(

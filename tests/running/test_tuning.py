@@ -27,10 +27,10 @@ def test_a_search_finds_a_known_optimum_within_its_budget(method):
 def test_scores_come_from_training_seeds_and_the_report_from_others():
     space = {"learning_rate": [0.0, 0.5]}
     tuning = ju.tune("catql", ENV, space, fixed={"decay": 0.1}, metric="regret", **SMALL)
-    assert tuning.best == {"decay": 0.1, "learning_rate": 0.5}
-    agents = {"best": tuning.agent, "worst": ju.make_agent("catql", ENV, learning_rate=0)}
-    training = ju.sweep(agents, ENV, range(2**31, 2**31 + 16), 400)
-    np.testing.assert_allclose(tuning.trials["regret"], training["regret"].mean("seed"), rtol=1e-5)
+    agents = ju.make_grid("catql", ENV, decay=[0.1], **space)
+    regrets = ju.sweep(agents, ENV, range(2**31, 2**31 + 16), 400)["regret"].mean("seed").values
+    np.testing.assert_allclose(tuning.trials["regret"], np.sort(regrets), rtol=1e-5)
+    assert tuning.best == {"decay": 0.1, "learning_rate": space["learning_rate"][regrets.argmin()]}
     assert tuning.results["seed"].values.tolist() == list(range(16))
     assert tuning.results["agent"].values.tolist() == ["catql", "catql tuned"]
 
