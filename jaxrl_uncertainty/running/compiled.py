@@ -87,13 +87,14 @@ def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> 
     fixed, to run it without asking the host.
     """
     if next(iter(progress.flawless.devices())).platform == "cpu":
-        return advance_on_cpu(tile, progress, np.array(segments, np.int32), np.array(length, np.int32))
-    return advance_on_accelerator(tile, progress, np.array(segments, np.int32), length)
+        return advance_on_cpu((tile, np.array(segments, np.int32), np.array(length, np.int32)), progress)
+    return advance_on_accelerator((tile, np.array(segments, np.int32), length), progress)
 
 
 def _advance(
-    tile: Tile, progress: Progress, segments: Int[ArrayLike, ""], length: Int[ArrayLike, ""]
+    kept: tuple[Tile, Int[ArrayLike, ""], Int[ArrayLike, ""]], progress: Progress
 ) -> tuple[Progress, Tally]:
+    tile, segments, length = kept
     zeros = jnp.zeros(jnp.shape(tile.seed))
     empty = Tally(*[zeros] * len(Tally._fields))
 
@@ -109,8 +110,9 @@ def _advance(
     return jax.lax.fori_loop(0, segments, take_segment, (progress, tallies))
 
 
-advance_on_accelerator = eqx.filter_jit(_advance, donate="all-except-first")
-advance_on_cpu = eqx.filter_jit(_advance, donate="all-except-first", compiler_options=CPU_OPTIONS)  # type: ignore[call-overload]
+# `progress` is updated in place. Equinox's quiet mode swaps the warning filters, which threads share.
+advance_on_accelerator = eqx.filter_jit(_advance, donate="warn-except-first")
+advance_on_cpu = eqx.filter_jit(_advance, donate="warn-except-first", compiler_options=CPU_OPTIONS)  # type: ignore[call-overload]
 
 
 @eqx.filter_jit
