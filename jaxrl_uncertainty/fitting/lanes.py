@@ -162,8 +162,8 @@ def _advance(given: tuple, states: Any) -> tuple[Any, Any]:
     return jax.lax.fori_loop(0, count, take, (states, record))
 
 
-_advance_on_accelerator = eqx.filter_jit(_advance, donate="all-except-first")
-_advance_on_cpu = eqx.filter_jit(_advance, donate="all-except-first", compiler_options=CPU_OPTIONS)  # type: ignore[call-overload]
+_advance_on_accelerator = eqx.filter_jit(_advance, donate="warn-except-first")
+_advance_on_cpu = eqx.filter_jit(_advance, donate="warn-except-first", compiler_options=CPU_OPTIONS)  # type: ignore[call-overload]
 
 
 @eqx.filter_jit

@@ -113,7 +113,7 @@ def group_agents(
         static_leaves, structure = jax.tree.flatten(static)
         alike.setdefault((structure, tuple(static_leaves), shapes), []).append((position, arrays))
 
-    env_bytes = 0 if isinstance(env, Environment) else _bytes(eqx.filter_eval_shape(sample_env, env, 0))
+    env_bytes = 0 if isinstance(env, Environment) else _bytes(eqx.filter_eval_shape(sample_env, env, [0]))
     groups = []
     for (structure, leaves, _), members in alike.items():
         positions, numbers = zip(*members, strict=True)
@@ -138,12 +138,10 @@ def check_memory(needed: float, what: str, remedy: str) -> None:
 def _tile_runs(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequence[Any]) -> int:
     """The power of two that finishes soonest. Sweeps of similar sizes then share compiled programs."""
     if workers[0].platform == "cpu":
-        wanted = CPU_RUNS
-        if (
-            not small_steps
-        ):  # a table is read by the row, but a planner or a network passes over all its state
-            in_cache = max(2 * VECTOR_LANES, CPU_CACHE_BYTES // run_bytes)
-            wanted = min(wanted, in_cache, CPU_TILE_BYTES // run_bytes)
+        in_cache = min(CPU_CACHE_BYTES // run_bytes, 2 * CPU_RUNS)
+        # A table is read by the row, but a planner or a network passes over all its state.
+        large = min(max(in_cache, 2 * VECTOR_LANES), CPU_RUNS, CPU_TILE_BYTES // run_bytes)
+        wanted = max(in_cache, CPU_RUNS) if small_steps else large
         memory = psutil.virtual_memory().total / len(workers)
     else:
         wanted, memory = ACCELERATOR_RUNS, workers[0].memory_stats()["bytes_limit"]
