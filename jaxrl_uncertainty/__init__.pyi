@@ -24,6 +24,7 @@ from .backups import UnbiasedTemperature as UnbiasedTemperature
 from .beliefs import CategoricalBelief as CategoricalBelief
 from .beliefs import DirichletBelief as DirichletBelief
 from .beliefs import DoubleBelief as DoubleBelief
+from .beliefs import DynaBelief as DynaBelief
 from .beliefs import EnsembleBelief as EnsembleBelief
 from .beliefs import MomentBelief as MomentBelief
 from .beliefs import NormalGammaBelief as NormalGammaBelief

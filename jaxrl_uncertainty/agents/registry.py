@@ -15,6 +15,7 @@ from .belief_agent import BeliefAgent
 from .clipping import check_own_support
 from .defaults import agent_spec
 from .fox import double_q, eql, published_settings, q, soft_q, uql
+from .model_based import dyna_bcql, psrl, ucbvi
 from .networks import NETWORK_AGENTS, check_tabular
 
 AGENTS: dict[str, Callable[..., Agent]] = {
@@ -27,6 +28,9 @@ AGENTS: dict[str, Callable[..., Agent]] = {
     "double-q": double_q,
     "soft-q": soft_q,
     "uql": uql,
+    "psrl": psrl,
+    "ucbvi": ucbvi,
+    "dyna-bcql": dyna_bcql,
     **NETWORK_AGENTS,
 }
 

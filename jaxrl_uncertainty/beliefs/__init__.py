@@ -2,6 +2,7 @@
 
 from .dirichlet import DirichletBelief
 from .distributional import CategoricalBelief, QuantileBelief
+from .dyna import DynaBelief, DynaPrior
 from .ensemble import EnsembleBelief
 from .moments import MomentBelief
 from .normal_gamma import NormalGammaBelief
@@ -11,6 +12,8 @@ __all__ = [
     "CategoricalBelief",
     "DirichletBelief",
     "DoubleBelief",
+    "DynaBelief",
+    "DynaPrior",
     "EnsembleBelief",
     "MomentBelief",
     "NormalGammaBelief",
