@@ -8,7 +8,7 @@ from typing import Any
 
 import jaxrl_uncertainty as ju
 
-from . import paper_bcql, rlax_loops
+from . import numba_psrl, paper_bcql, rlax_loops
 from .timing import label, time_sweep
 
 
@@ -45,3 +45,4 @@ def rows(runs: int, steps: int, repeats: int, other_bcql: Path | None) -> Iterat
     yield from compare("q", {}, rlax=rlax(rlax_loops.q_learner()))
     yield from compare("catql", {"num_atoms": 10}, rlax=rlax(rlax_loops.categorical_learner(10)))
     yield from compare("qql", {"num_quantiles": 23}, rlax=rlax(rlax_loops.quantile_learner(23)))
+    yield from compare("psrl", {}, numba=lambda agent: numba_psrl.steps_per_second(agent, env, runs, steps))

@@ -24,7 +24,7 @@ def load_gymnasium(name: str, /, **parameters: Any) -> TabularMDP:
     try:
         import gymnasium
     except ModuleNotFoundError:
-        raise InputError("gym: names need Gymnasium; pip install 'jaxrl-uncertainty[gymnasium]'") from None
+        raise InputError("gym: names need Gymnasium; pip install gymnasium") from None
     ours = {key: parameters.pop(key) for key in keyword_defaults(from_gymnasium) if key in parameters}
     try:
         env = gymnasium.make(name, **parameters)

@@ -68,7 +68,7 @@ def optuna_search(space: Space, budget: int, score: Score, seed: int) -> None:
     try:
         import optuna
     except ImportError:
-        raise InputError("this method needs optuna: pip install 'jaxrl-uncertainty[optuna]'") from None
+        raise InputError("this method needs optuna: pip install optuna") from None
 
     def suggest(trial: optuna.Trial, name: str, values: Range | list) -> Any:
         if isinstance(values, Range):

@@ -38,7 +38,9 @@ def test_bad_arguments_get_one_line(command, arguments, message):
 
 
 def test_list_shows_names_and_parameters(command):
-    shown = command("list").stdout
+    result = command("list")
+    shown = result.stdout
+    assert result.returncode == 0
     assert all(word in shown for word in ("bcql", "num_atoms=12", "modified-loop", "mode_offset=5.0"))
 
 

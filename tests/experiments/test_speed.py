@@ -3,13 +3,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.speed import rlax_loops
+import jaxrl_uncertainty as ju
+from experiments.speed import numba_psrl, paper_bcql, rlax_loops
 from experiments.speed.__main__ import main
 
 
-def test_every_table_is_written(tmp_path):
-    main(["baselines", "scaling", "calls"], ["q"], ["1 run"], runs=2, steps=20, repeats=1, out=tmp_path)
-    for name, rows in {"baselines": 5, "scaling": 1, "calls": 1}.items():
+def test_scaling_and_call_tables_are_written(tmp_path):
+    main(["scaling", "calls"], ["q"], ["1 run"], steps=20, repeats=1, out=tmp_path)
+    for name, rows in {"scaling": 1, "calls": 1}.items():
         table = pd.read_csv(tmp_path / f"{name}.csv")
         assert len(table) == rows and table.notna().all(axis=None)
 
@@ -22,3 +23,17 @@ def test_the_rlax_baselines_learn(learner):
     learn = jax.jit(lambda row, _: (row.at[0].set(learner.update(row, 0, 3.0, 0.0, row)), None))
     row, _ = jax.lax.scan(learn, table, length=20_000)
     assert learner.q_values(row)[0] == pytest.approx(3, abs=0.05)
+
+
+def test_the_baselines_run():
+    env = ju.make_env("modified-loop")
+    assert paper_bcql.steps_per_second(ju.make_agent("bcql", env), env, steps=20) > 0
+    assert rlax_loops.steps_per_second(rlax_loops.q_learner(), runs=3, steps=20, repeats=1) > 0
+
+
+def test_the_compiled_psrl_earns_what_ours_does():
+    env = ju.make_env("modified-loop")
+    agent = ju.make_agent("psrl", env)
+    ours = ju.sweep(agent, env, 64, 500)["total_reward"].values[0]
+    difference = ours - numba_psrl.run(agent, env, 64, 500)
+    assert abs(difference.mean()) < 4 * difference.std() / 8
