@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Shaped
 
 from ..core import Belief, Discrete, Gaussian, Observation, Spaces, Transition, subkeys
-from ..numerics.batching import materialise, read, write
+from ..numerics.batching import materialise, read, total, write
 from ..numerics.choice import uniform
 from .outcomes import Outcomes, remember
 
@@ -69,9 +69,9 @@ class DynaBelief(Belief):
         zeros, slots = jnp.zeros(self.spaces[::-1]), (self.num_outcomes, *self.spaces[::-1])
         probs = jnp.full(self.num_atoms, 1 / self.num_atoms)
         atoms = _standardise(jnp.arange(self.num_atoms, dtype=float), probs)
-        state = DynaState(
+        return DynaState(
             q_mean=zeros + self.prior.initial_value,
-            q_std=zeros,
+            q_std=zeros + self.prior.scale,
             return_std=zeros,
             atoms=zeros[..., None] + atoms,
             probs=zeros[..., None] + probs,
@@ -82,7 +82,6 @@ class DynaBelief(Belief):
             revisits=jnp.zeros(self.spaces.num_states),
             turn=jnp.int32(0),
         )
-        return self._replay(state, *self._onward(state))
 
     def update(self, key: PRNGKeyArray, state: DynaState, transition: Transition) -> DynaState:
         onward = self._onward(state)
@@ -199,7 +198,7 @@ class DynaBelief(Belief):
         noise = average(self._noise(outcomes) ** 2)
 
         # An unknown outcome pays any declared reward, and leads to any state that has been seen.
-        seen = (state.visits > 0) | (state.visits.sum() == 0)
+        seen = state.visits > 0
         typical_mean, typical_std = onward_mean[:-1].mean(where=seen), onward_std[:-1].mean(where=seen)
         unfound = prior.headroom * jnp.maximum(high - state.found_reward.max(), 0)
         unknown = UNIFORM_VARIANCE * prior.scale**2 + onward_mean[:-1].var(where=seen) + unfound**2
@@ -209,7 +208,7 @@ class DynaBelief(Belief):
         pull = jnp.where(reward_variance > 0, reward_variance / (reward_variance + evidence), 0)
 
         # A few targets say little of their variance, so borrow that of the state's other actions, and of all.
-        variance, freedom = (scatter / count).sum(0), (1 - 1 / count).sum(0)
+        variance, freedom = total(scatter / count), total(1 - 1 / count)
         pooled = (variance + variance.sum() / (1 + freedom.sum())) / (1 + freedom)
 
         # Doubt grows about an action that others leave behind, so that bad luck cannot bury it for ever.
