@@ -9,6 +9,7 @@ from jaxtyping import Float
 from scipy import sparse
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.planning import Planner
 
 from .common import Output, run_script, tabular_agents
 
@@ -25,6 +26,7 @@ def main(
     seeds: int = 8,
     agent: list[str] | None = None,
     share_of_steps: float = 1.0,
+    most_planned_states: int = 100,
 ) -> None:
     output, summaries, rows = Output(out), [], []
     for task, (allowed, idle_value) in TASKS.items():
@@ -33,6 +35,8 @@ def main(
         optimal = mdp.start @ ju.solve(mdp).values
         for name in agent or tabular_agents():
             learner = ju.make_agent(name, mdp)
+            if isinstance(learner, Planner) and mdp.spaces.num_states > most_planned_states:
+                continue  # at this discount they plan afresh on a full model at nearly every step
             stride = max(
                 1, int(allowed * share_of_steps / POINTS / (1 if learner.small_steps else PLANNER_SHARE))
             )
