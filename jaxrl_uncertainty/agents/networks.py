@@ -22,7 +22,7 @@ MAX_COUNT = 2**31 - 1
 MAX_POINTS = 1000
 UNDECLARED_RETURN = 10.0
 EPSILON = LinearDecay(1.0, 0.01, 5000)
-VPI_WEIGHT = 300.0  # at 1, an untried action never beats a tried one that holds the best of many priors
+VPI_WEIGHT = 30.0  # at 1, an untried action can lose for good to a tried one that leads to many priors
 
 
 class Pace(NamedTuple):
