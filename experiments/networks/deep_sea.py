@@ -1,0 +1,60 @@
+"""Count the episodes that an ensemble needs to solve deep-sea, under each exploration rule."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+import xarray as xr
+from matplotlib.figure import Figure
+
+import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.analysis.plots import add_legend
+
+from ..common import Output, run_script
+from . import held_out
+
+SIZES = [10, 14, 20]
+THOMPSON = "boot-dqn"
+AGENTS: dict[str, tuple[str, dict]] = {
+    THOMPSON: ("boot-dqn", {}),
+    "boot-dqn vpi": ("boot-dqn", {"exploration": "vpi"}),
+    "boot-dqn vpi:1": ("boot-dqn", {"exploration": "vpi:1"}),
+    "dqn": ("dqn", {}),
+}
+
+
+def measure(size: int, seeds: int, episodes: int) -> xr.Dataset:
+    env = ju.make_env("deep-sea", size=size)
+    agents = {label: ju.make_agent(name, env, **settings) for label, (name, settings) in AGENTS.items()}
+    results = ju.sweep(agents, env, held_out(seeds), episodes * size, record_every=size, progress=True)
+    solved_at = ju.deep_sea_solved_at(results["episode_return"].values[..., 1:] < 0.5, size)
+    return results.assign_attrs(env=f"deep-sea {size}").assign(
+        solved=(("agent", "seed"), np.isfinite(solved_at)),
+        episodes_to_solve=(("agent", "seed"), np.minimum(solved_at, episodes)),
+    )
+
+
+def main(
+    size: Annotated[list[int] | None, typer.Option(help="Repeat it for several sizes.")] = None,
+    seeds: int = 10,
+    patience: float = 2.0,
+    out: Path = Path("results/networks/deep_sea"),
+) -> None:
+    """Each run has patience * size^2 episodes, and one that fails counts as having needed them all."""
+    output = Output(out)
+    sweeps = [measure(n, seeds, round(patience * n**2)) for n in size or SIZES]
+    figure = Figure(figsize=(2 + 3.5 * len(sweeps), 3.4), layout="constrained")
+    for axes, results in zip(figure.subplots(1, len(sweeps), squeeze=False)[0], sweeps, strict=True):
+        ju.plot_curve(axes, results, "cumulative_regret")
+        axes.set_title(results.attrs["env"])
+    add_legend(figure, axes)
+    output.table(
+        "differences", pd.concat(ju.paired_differences(r, THOMPSON, ["episodes_to_solve"]) for r in sweeps)
+    )
+    output.write([ju.summarize(r, ["solved", "episodes_to_solve"]) for r in sweeps], {"deep_sea": figure})
+
+
+if __name__ == "__main__":
+    run_script(main)
