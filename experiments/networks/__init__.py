@@ -1,4 +1,4 @@
-"""Experiments with the network agents. Their defaults were chosen on seeds below `FIRST_SEED`."""
+"""Experiments with the network agents. Seeds below `FIRST_SEED` are for tuning."""
 
 FIRST_SEED = 100
 
