@@ -19,7 +19,9 @@ def check_name(kind: str, name: Any, known: Iterable[str]) -> None:
     """Refuse a name that is not among the known ones, suggesting the nearest."""
     known = list(known)
     if name not in known:
-        nearest = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0.5)
+        typed = str(name).lower()
+        swapped = [option for option in known if sorted(option) == sorted(typed)]
+        nearest = swapped or difflib.get_close_matches(typed, known, n=1, cutoff=0.5)
         hint = f"did you mean {nearest[0]!r}? " if nearest else ""
         raise InputError(f"unknown {kind} {name!r}; {hint}choose from: {', '.join(known) or '(none)'}")
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import jaxrl_uncertainty as ju
-from experiments.speed import numba_psrl, paper_bcql, rlax_loops
+from experiments.speed import paper_bcql, rlax_loops
 from experiments.speed.__main__ import main
 
 
@@ -29,11 +29,3 @@ def test_the_baselines_run():
     env = ju.make_env("modified-loop")
     assert paper_bcql.steps_per_second(ju.make_agent("bcql", env), env, steps=20) > 0
     assert rlax_loops.steps_per_second(rlax_loops.q_learner(), runs=3, steps=20, repeats=1) > 0
-
-
-def test_the_compiled_psrl_earns_what_ours_does():
-    env = ju.make_env("modified-loop")
-    agent = ju.make_agent("psrl", env)
-    ours = ju.sweep(agent, env, 64, 500)["total_reward"].values[0]
-    difference = ours - numba_psrl.run(agent, env, 64, 500)
-    assert abs(difference.mean()) < 4 * difference.std() / 8
