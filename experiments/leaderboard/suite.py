@@ -32,6 +32,15 @@ SETTINGS: dict[str, Setting] = {
     "dyna-bcql": {},
     "psrl": {},
     "ucbvi": {},
+    "bql": {"reach": 0.466, "prior_shape": 2.9},
+    "catql": {"learning_rate": 1.0, "decay": 0.152},
+    "qql": {"reach": 0.147, "step": 0.848, "decay": 0.102},
+    "bcql": {"prior_strength": 1.25},
+    "eql": {"learning_rate": 1.0, "decay": 0.12, "multiplier": 1.11},
+    "q": {"learning_rate": 0.917, "decay": 0.256, "epsilon_decay": 1.48},
+    "double-q": {"learning_rate": 0.876, "decay": 0.97, "epsilon_decay": 0.924},
+    "soft-q": {"learning_rate": 0.891, "decay": 0.148, "epsilon_decay": 2.5, "cooling": 51.1},
+    "uql": {"learning_rate": 0.733, "decay": 0.244, "epsilon_decay": 3.92, "multiplier": 2.1},
 }
 
 
