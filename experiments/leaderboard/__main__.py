@@ -16,7 +16,7 @@ from .studies import DEEPEST, FAMILIES, WHOLE, ablate, calibrate, dive, relative
 from .suite import SETTINGS, STEPS, SUITE, build, make_suite, play
 
 PARTS = ["regret", "speed", "ablation", "deep-sea", "calibration"]
-TIMED_STEPS = 1000
+TIMED_STEPS = 500
 
 
 def compete(names: Sequence[str], suite: Mapping[str, Any], seeds: int, steps: int) -> dict[str, xr.Dataset]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import jaxrl_uncertainty as ju
 
@@ -28,6 +28,7 @@ def plot_ratios(table: pd.DataFrame, baseline: str) -> Figure:
     means.plot(table["mean"], range(len(table)), "o", color="black", markersize=4)
     means.axvline(1, color="grey", linewidth=0.8)
     means.set_xscale("log")
+    means.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     means.xaxis.set_major_formatter("{x:g}")
     means.xaxis.set_minor_formatter(NullFormatter())
     ju.label_axes(means, "Geometric mean, with 95% interval")

@@ -53,9 +53,8 @@ def dive(names: Sequence[str], sizes: Sequence[int], seeds: int) -> pd.DataFrame
     """One row for each run on deep-sea: when it met bsuite's rule, and its episodes without the treasure."""
     rows = []
     for size in sizes:
-        env = ju.make_env("deep-sea", size=size)
+        env, episodes = ju.make_env("deep-sea", size=size), 10 * size
         for name in (name for name in names if size <= DEEPEST.get(name, 0)):
-            episodes = size**2 // 2 + 50 if name == "dyna-bcql" else 3 * size**2
             results = ju.sweep(
                 build(name, env, SETTINGS[name]), env, seeds, episodes * size, record_every=size
             )

@@ -98,7 +98,7 @@ def test_intervals_are_calibrated_on_random_mdps():
 
 def test_solves_deep_sea_far_sooner_than_dithering():
     env = ju.make_env("deep-sea", size=20)
-    results = ju.sweep(ju.make_agent("dyna-bcql", env), env, 2, 20 * 250, record_every=20)
+    results = ju.sweep(ju.make_agent("dyna-bcql", env), env, 2, 20 * 100, record_every=20)
     assert np.isfinite(ju.deep_sea_solved_at(results["episode_return"][..., 1:] < 0.5, 20)).all()
 
 

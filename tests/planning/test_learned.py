@@ -47,7 +47,7 @@ def test_regret_is_sublinear_on_river_swim(name):
 
 def test_psrl_solves_deep_sea_at_size_20():
     env = ju.make_env("deep-sea", size=20)
-    results = ju.sweep(ju.make_agent("psrl", env), env, 1, 20 * 500, record_every=20)
+    results = ju.sweep(ju.make_agent("psrl", env), env, 1, 20 * 120, record_every=20)
     assert np.isfinite(ju.deep_sea_solved_at(results["episode_return"][..., 1:] < 0.5, 20)).all()
 
 
