@@ -135,3 +135,9 @@ def test_a_log_is_valued_by_the_actions_that_it_holds():
     log = ju.Transition(zeros, zeros, np.ones(50), zeros, never, never)
     state, _ = ju.replay(ju.make_agent("dyna-bcql", mdp, optimistic=False), log)
     assert state.q_mean[0, 0] == pytest.approx(2, abs=1e-4)
+
+
+def test_a_tile_of_large_tables_starts():
+    """Sums over a blank memory of this size have crashed the compiler's reduction library."""
+    env = ju.make_env("flag-maze")
+    assert ju.sweep(ju.make_agent("dyna-bcql", env), env, 16, 1)["finite"].all()
