@@ -32,14 +32,16 @@ SIZES = {
     "51 atoms": Size(atoms=51),
     "float64": Size(bits=64),
 }
+FEW_RUNS = ("1 run", "40 runs")  # planners and networks would take hours at the other sizes
 
 
 def rows(agents: Sequence[str], sizes: Sequence[str], steps: int, repeats: int) -> Iterator[dict[str, Any]]:
     for name in agents:
         has_atoms = "num_atoms" in inspect.signature(AGENTS[name]).parameters
+        small_steps = ju.make_agent(name, ju.make_env("chain")).small_steps
         for case in sizes:
             size = SIZES[case]
-            if size.atoms != Size().atoms and not has_atoms:
+            if (size.atoms != Size().atoms and not has_atoms) or not (small_steps or case in FEW_RUNS):
                 continue
             with jax.enable_x64(size.bits == 64):
                 env = ju.sample_env(
