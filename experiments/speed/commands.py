@@ -1,6 +1,7 @@
 """Whole commands in new processes: with an empty compilation cache, then with a full one."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,8 @@ def _time(name: str, arguments: list[str], folder: Path) -> dict[str, Any]:
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
 
     def run() -> None:
+        if "report" not in arguments:  # a command would load its finished results, and not run again
+            shutil.rmtree(folder / "results", ignore_errors=True)
         subprocess.run(
             [sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True
         )

@@ -1,5 +1,6 @@
 """Timing a sweep, cold and warm."""
 
+import gc
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ class Timing(NamedTuple):
 
 
 def seconds(job: Callable[[], Any]) -> float:
+    gc.collect()  # or the garbage of compiling is swept up during a warm call
     started = time.perf_counter()
     job()
     return time.perf_counter() - started

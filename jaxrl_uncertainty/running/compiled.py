@@ -15,15 +15,16 @@ from .rollout import Run, start, step
 from .value_errors import with_value_errors
 
 MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
+# Leave only matrix products to YNNPACK. Its sums are slow over short axes, and can crash on constants.
+XLA_SUMS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 # Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing. Each
 # core has a tile of its own, so neither split an operation among cores nor schedule several at once.
 # A small loop must not become one kernel either: the compiler aborts on a barrier inside one.
-# Leave only matrix products to YNNPACK, whose sums over short axes are far slower than XLA's own.
 CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner,small-while-loop-hoisting",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    **XLA_SUMS,
 }
 
 
@@ -69,7 +70,7 @@ class Tally(NamedTuple):
     episode_returns: Any
 
 
-@eqx.filter_jit
+@eqx.filter_jit(compiler_options=XLA_SUMS)  # type: ignore[call-overload]
 def start_tile(tile: Tile) -> Progress:
     def start_one(agent: Agent, world: World, seed: Array, env_sample: Array | None) -> Progress:
         key = seed_key(seed)

@@ -41,7 +41,7 @@ def test_lowers_for_cuda_with_a_fixed_inner_loop_at_full_precision(name):
     @jax.jit
     def advance(arrays, segments):
         tile = eqx.combine(arrays, static)
-        return compiled.advance_on_accelerator((tile, segments, 40), compiled.start_tile(tile))
+        return compiled.advance_on_accelerator((tile, segments, 40), compiled.start_tile.__wrapped__(tile))
 
     traced = advance.trace(arrays, np.int32(1))
     if agent.small_steps:  # planners and networks skip their large updates at steps where none is due
