@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.core.errors import check_name
 
 from ..common import Output, run_script
 from .figures import plot_deep_sea, plot_ratios
@@ -42,8 +43,8 @@ def time_steps(names: Sequence[str], seeds: int) -> pd.DataFrame:
 
 
 def _choose(kind: str, chosen: list[str] | None, known: Sequence[str]) -> list[str]:
-    for name in sorted(set(chosen or ()) - set(known)):
-        raise ju.InputError(f"unknown {kind} {name!r}; choose from: {', '.join(known)}")
+    for name in chosen or ():
+        check_name(kind, name, known)
     return [name for name in known if not chosen or name in chosen]
 
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
@@ -53,7 +52,7 @@ class DirichletBelief(Belief):
         old = read(state.concentration, *pair)
         new = _add_with_floor(old, self.solver.increment(old, target), uniform(rounding_key))
         rows = DirichletState(new, *self._moments(new))
-        return jax.tree.map(lambda table, row: write(table, *pair, value=row), state, rows)
+        return write(state, *pair, value=rows)
 
     def predict(self, state: DirichletState, observation: Observation) -> Gaussian:
         return Gaussian(read(state.q_mean, observation), read(state.q_std, observation))

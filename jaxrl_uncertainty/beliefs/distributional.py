@@ -7,7 +7,6 @@ distribution of the return itself as their belief about its mean.
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
@@ -75,7 +74,7 @@ class CategoricalBelief(_ReturnBelief):
         updates = read(state.updates, *pair) + 1
         probs, share = _blend(read(state.probs, *pair), target, self.learning_rate(updates))
         low, high = jnp.asarray(self.support)
-        return _write(state, pair, CategoricalState(probs, low + (high - low) * share, updates))
+        return write(state, *pair, value=CategoricalState(probs, low + (high - low) * share, updates))
 
     def predict(self, state: CategoricalState, observation: Observation) -> Discrete:
         probs = read(state.probs, observation)
@@ -103,7 +102,7 @@ class QuantileBelief(_ReturnBelief):
         updates = read(state.updates, *pair) + 1
         rate = self.learning_rate(updates)
         quantiles, mean = _regress(read(state.quantiles, *pair), targets, rate, uniform(rounding_key))
-        return _write(state, pair, QuantileState(quantiles, mean, updates))
+        return write(state, *pair, value=QuantileState(quantiles, mean, updates))
 
     def predict(self, state: QuantileState, observation: Observation) -> Discrete:
         quantiles = read(state.quantiles, observation)
@@ -124,7 +123,3 @@ def _regress(
 ) -> tuple[Array, Array]:
     new = add_unbiased(old, rate * quantile_step(old, targets), draw)
     return new, total(new) / len(new)
-
-
-def _write(state: Any, pair: tuple[Array, Array], rows: Any) -> Any:
-    return jax.tree.map(lambda table, row: write(table, *pair, value=row), state, rows)

@@ -62,7 +62,7 @@ class MomentBelief(TemporalDifference):
             move(rounding_keys[2], old.doubt, next_doubt, rate),
             visits,
         )
-        return jax.tree.map(lambda table, value: write(table, *pair, value=value), state, new)
+        return write(state, *pair, value=new)
 
     def predict(self, state: MomentState, observation: Observation) -> Gaussian:
         row = jax.tree.map(lambda table: read(table, observation), state)

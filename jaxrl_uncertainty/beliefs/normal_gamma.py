@@ -51,7 +51,7 @@ class NormalGammaBelief(Belief):
         reward = transition.reward + discount * mixture.shift
         increment = UPDATES[self.updating](old, reward, discount, next_belief)
         new = NormalGammaState(*add_increment(old, increment, uniform(rounding_key)))
-        return jax.tree.map(lambda table, entry: write(table, *pair, value=entry), state, new)
+        return write(state, *pair, value=new)
 
     def predict(self, state: NormalGammaState, observation: Observation) -> StudentT:
         mean, count, shape, rate = _read(state, observation)

@@ -79,13 +79,14 @@ def read(table: Shaped[ArrayLike, "..."], *index: Int[ArrayLike, "..."]) -> Shap
     )
 
 
-def write(
-    table: Shaped[Array, "..."], *index: Int[ArrayLike, ""], value: Shaped[ArrayLike, "..."]
-) -> Shaped[Array, "..."]:
-    """`table` with `value` at an index known to be in range."""
-    return table.at[materialise(index)].set(
-        materialise(value), mode="promise_in_bounds", wrap_negative_indices=False
-    )
+def write(tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
+    """A table with `value` at an index known to be in range, or a tuple of tables with one value each."""
+
+    def write_one(table: Shaped[Array, "..."], entry: Shaped[ArrayLike, "..."]) -> Shaped[Array, "..."]:
+        place = table.at[materialise(index)]
+        return place.set(materialise(entry), mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return jax.tree.map(write_one, tables, value)
 
 
 def repeat(times: Int[Array, ""], change: Callable[[Int[Array, ""], Tree], Tree], state: Tree) -> Tree:
