@@ -75,3 +75,10 @@ def command(tmp_path, monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(params=["cpu", "accelerator"])
+def either_form(request, monkeypatch):
+    """Run, on this machine, the code that is chosen for each kind of device. Nothing may be traced yet."""
+    if request.param == "accelerator":
+        monkeypatch.setattr(jax.lax, "platform_dependent", lambda *args, cpu, default: default(*args))

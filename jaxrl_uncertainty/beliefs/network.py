@@ -22,8 +22,8 @@ from ..networks import Head, MakeNetwork, ScalarHead, buffer
 from ..networks.buffer import Experience
 from ..networks.ensemble import Ensemble, blank_observation
 from ..networks.optimizers import make_optimizer
-from ..numerics.batching import repeat
 from ..numerics.choice import uniform
+from ..numerics.skipping import repeat_while
 from ..numerics.vpi import gaussian_overshoot
 
 
@@ -121,7 +121,7 @@ class NetworkBelief(Belief):
             return self._learn(learner, batch, self.targets(tie_key, learner.target, batch, steps), steps)
 
         due = (steps >= self.warmup) & (steps % self.update_every == 0)
-        learner = repeat(due.astype(jnp.int32), learn, state.learner)
+        learner = repeat_while(lambda _: due, learn, state.learner, most=1)
         switch = transition.terminated | transition.truncated | (uniform(switch_key) < self.switch_rate)
         next_leader = jax.random.randint(leader_key, (), 0, self.members, jnp.int32)
         return NetworkState(learner, state.prior, stored, steps, jnp.where(switch, next_leader, state.leader))

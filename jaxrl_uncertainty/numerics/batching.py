@@ -87,24 +87,3 @@ def write(tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
         return place.set(materialise(entry), mode="promise_in_bounds", wrap_negative_indices=False)
 
     return jax.tree.map(write_one, tables, value)
-
-
-def repeat(times: Int[Array, ""], change: Callable[[Int[Array, ""], Tree], Tree], state: Tree) -> Tree:
-    """Apply `change(trip, state)` a number of times that may be 0, and may differ between runs.
-
-    Under `vmap`, `lax.cond` computes both branches and a loop copies its state. This does no work when no
-    run has any. XLA hoists out of the loop whatever depends on neither argument, to be paid for always.
-    """
-
-    def take_trip(trip: Array, state: Tree) -> Tree:
-        return jax.tree.map(functools.partial(jnp.where, trip < times), change(trip, state), state)
-
-    return jax.lax.fori_loop(jnp.int32(0), _most_of_any_run(times.astype(jnp.int32)), take_trip, state)
-
-
-@jax.custom_batching.custom_vmap
-def _most_of_any_run(count: Int[Array, ""]) -> Int[Array, ""]:
-    return count
-
-
-_most_of_any_run.def_vmap(lambda size, is_batched, counts: (_most_of_any_run(counts.max()), False))

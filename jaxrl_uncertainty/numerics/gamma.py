@@ -16,7 +16,8 @@ def log_gamma_draw(key: PRNGKeyArray, shape: Float[Array, "*size"]) -> Float[Arr
     rejected proposal is replaced by a second, untested one. That keeps loops out, and errs by under 0.3%
     in total variation.
     """
-    stream = 4 * jnp.arange(shape.size, dtype=jnp.uint32).reshape(shape.shape)
+    size, shape = shape.shape, materialise(shape.ravel())  # a short last axis would not vectorise
+    stream = 4 * jnp.arange(shape.size, dtype=jnp.uint32)
     bits = materialise(jax.random.bits(key, dtype=jnp.uint32))
     first, second, test, boost = (
         ((scramble(bits, stream + draw) >> 9).astype(jnp.float32) + 0.5) * 2.0**-23 for draw in range(4)
@@ -32,4 +33,4 @@ def log_gamma_draw(key: PRNGKeyArray, shape: Float[Array, "*size"]) -> Float[Arr
     exact = log_ratio(proposal) - 3 * step + 1.5 * step**2 - step**3
     fit = centre * jnp.where(jnp.abs(step) < 0.05, step**4 * (0.6 * step - 0.75), exact)
     accepted = jnp.where(jnp.log(test) < fit, proposal, ndtri(second))
-    return materialise(jnp.log(centre) + log_ratio(accepted) + jnp.log(boost) / shape)
+    return materialise(jnp.log(centre) + log_ratio(accepted) + jnp.log(boost) / shape).reshape(size)

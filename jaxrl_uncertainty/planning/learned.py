@@ -1,20 +1,24 @@
 """Agents that learn a full model and plan in it: PSRL and UCBVI."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core import Action, Agent, Observation, Spaces, Transition, subkeys
 from ..numerics.batching import read, write
 from ..numerics.choice import normal, random_argmax, uniform
 from ..numerics.gamma import log_gamma_draw
+from ..numerics.skipping import repeat_while, replace_if
 from ..numerics.special import add_unbiased
 
-MAX_IMPROVEMENTS = 100
+ROUNDS_TO_CROSS = 8  # rounds of policy iteration in which sweeps alone would cross the longest chain
+MAX_ROUNDS = 2 * ROUNDS_TO_CROSS
+GROUP_ENTRIES = 2**13  # of the models that are solved together
 TOLERANCE = 8  # units in the last place by which an action must be better to replace another
 
 
@@ -105,7 +109,7 @@ class Planner(Agent):
     def init(self, key: PRNGKeyArray) -> PlannerState:
         zeros = jnp.zeros(self.spaces)
         blank = Experience(jnp.zeros((*self.spaces, len(zeros) + 1), jnp.int32), zeros, zeros)
-        return PlannerState(blank, _plan(self, key, blank, zeros), jnp.int32(0))
+        return PlannerState(blank, _plan((self, key, blank), zeros), jnp.int32(0))
 
     def act(self, key: PRNGKeyArray, state: PlannerState, observation: Observation) -> Action:
         return random_argmax(key, read(state.plan, observation))
@@ -125,7 +129,7 @@ class Planner(Agent):
             ),
         )
         due = transition.terminated | transition.truncated | (state.age + 1 >= self.period)
-        plan = _plan_if(due, self, plan_key, experience, state.plan)
+        plan = replace_if(due, _plan, (self, plan_key, experience), state.plan, GROUP_ENTRIES // counts.size)
         return PlannerState(experience, plan, jnp.where(due, 0, state.age + 1))
 
     def diagnostics(self, state: PlannerState) -> PlannerDiagnostics:
@@ -138,9 +142,8 @@ def _empirical_model(experience: Experience, untried_value: Float[ArrayLike, "#s
     return Model(transitions, jnp.where(count > 0, experience.reward, untried_value))
 
 
-def _plan(
-    planner: Planner, key: PRNGKeyArray, experience: Experience, last: Array
-) -> Float[Array, "state action"]:
+def _plan(inputs: tuple[Planner, PRNGKeyArray, Experience], last: Array) -> Float[Array, "state action"]:
+    planner, key, experience = inputs
     return _solve(planner, planner.rule.model(key, experience, last.max(-1) * planner.discount), last)
 
 
@@ -152,41 +155,26 @@ def _solve(planner: Planner, model: Model, last: Array) -> Float[Array, "state a
     def look_ahead(values: Float[Array, " state"]) -> Float[Array, "state action"]:
         return rewards + planner.discount * jnp.matmul(transitions, values, precision="highest")
 
+    def sweep(q_values: Array, times: int) -> Float[Array, "state action"]:
+        return jax.lax.fori_loop(0, times, lambda _, q: look_ahead(q.max(-1)), q_values)
+
     if planner.horizon is not None:
-        return jax.lax.fori_loop(1, planner.horizon, lambda _, q: look_ahead(q.max(-1)), rewards)
+        return sweep(rewards, planner.horizon - 1)
 
-    def improve(carry: tuple) -> tuple:
-        q_values, _, rounds = carry
-        chosen = (states, q_values.argmax(-1))
+    def improve(q_values: Array, sweeps: int) -> tuple[Array, Array]:
+        chosen = (states, sweep(q_values, sweeps).argmax(-1))
         system = jnp.eye(len(states)) - planner.discount * transitions[chosen]
-        q_values = look_ahead(jnp.linalg.solve(system, rewards[chosen]))
+        q_values = look_ahead(_solve_dominant(system, rewards[chosen]))
         rounding = TOLERANCE * jnp.finfo(q_values.dtype).eps * jnp.abs(q_values).max()
-        return q_values, (q_values.max(-1) - q_values[chosen]).max() > rounding, rounds + 1
+        return q_values, (q_values.max(-1) - q_values[chosen]).max() > rounding
 
-    start = (look_ahead(last.max(-1)), True, 0)
-    return jax.lax.while_loop(lambda carry: carry[1] & (carry[2] < MAX_IMPROVEMENTS), improve, start)[0]
-
-
-@jax.custom_batching.custom_vmap
-def _plan_if(
-    due: Bool[Array, ""], planner: Planner, key: PRNGKeyArray, experience: Experience, last: Array
-) -> Array:
-    return jax.lax.cond(due, lambda: _plan(planner, key, experience, last), lambda: last)
+    # Alone, policy iteration can take a round for each state. Sweeps between rounds bound their number.
+    sweeps = 1 + len(states) // ROUNDS_TO_CROSS
+    return repeat_while(lambda x: x[1], lambda _, x: improve(x[0], sweeps), improve(last, 1), MAX_ROUNDS)[0]
 
 
-@_plan_if.def_vmap
-def _plan_runs_in_turn(size: int, is_batched: Any, *arguments: Any) -> tuple[Array, bool]:
-    """A batched `cond` takes both branches, which would plan for every run at every step."""
-    due, planner, key, experience, last = jax.tree.map(
-        lambda x, has_runs: x if has_runs else jnp.broadcast_to(x, (size, *x.shape)),
-        arguments,
-        tuple(is_batched),
-    )
-
-    def plan_next(carry: tuple) -> tuple:
-        waiting, plans = carry
-        run = waiting.argmax()
-        own = jax.tree.map(lambda x: x[run], (planner, key, experience, plans))
-        return waiting.at[run].set(False), plans.at[run].set(_plan(*own))
-
-    return jax.lax.while_loop(lambda carry: carry[0].any(), plan_next, (due, last))[1], True
+def _solve_dominant(system: Float[Array, "n n"], right: Float[Array, " n"]) -> Float[Array, " n"]:
+    """Each row's diagonal outweighs the rest, so the transpose is factorised with no exchange of rows."""
+    factors = jax.lax.linalg.lu(system.T)[0]
+    half = solve_triangular(factors, right, trans="T")
+    return solve_triangular(factors, half, trans="T", lower=True, unit_diagonal=True)

@@ -2,14 +2,12 @@ import json
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.core import seed_key
-from jaxrl_uncertainty.numerics.batching import repeat
 
 # One safe arm, one noisy arm, and a state that is never reached.
 BANDIT = ju.TabularMDP(
@@ -104,13 +102,6 @@ def test_thompson_sampling_follows_one_member_for_an_episode_or_a_horizon(episod
     changes = np.flatnonzero(np.diff(ju.rollout(agent, env, 0, 1000)[1].action)) + 1
     assert 15 < len(changes) < 80  # about half of 100 switches change the action
     assert (changes % 10 == 0).all() == episodes
-
-
-def test_runs_that_are_due_at_different_steps_share_a_batch():
-    def count_up(times):
-        return repeat(times, lambda trip, total: total + 10 + trip, jnp.int32(0))
-
-    assert jax.vmap(jax.vmap(count_up))(jnp.array([[0, 1], [3, 0]])).tolist() == [[0, 10], [33, 0]]
 
 
 def test_the_command_sweeps_hyperparameters_and_saves_agents(command, tmp_path):

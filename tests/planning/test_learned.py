@@ -6,7 +6,7 @@ import pytest
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.core import seed_key
 from jaxrl_uncertainty.planning import BernsteinBonus, PosteriorSample
-from jaxrl_uncertainty.planning.learned import Experience
+from jaxrl_uncertainty.planning.learned import Experience, Model, _solve
 
 # One action. State 0 has led three times to itself, once to state 1, and twice to the end.
 EXPERIENCE = Experience(
@@ -60,3 +60,14 @@ def test_an_endless_undiscounted_problem_is_refused(name):
 def test_a_model_too_large_to_hold_is_refused():
     with pytest.raises(ju.InputError, match="use dyna-bcql"):
         ju.make_agent("psrl", ju.make_env("deep-sea", size=200))
+
+
+@pytest.mark.usefixtures("either_form")
+@pytest.mark.parametrize(("name", "settings"), [("river-swim", {"num_states": 200}), ("flag-maze", {})])
+def test_a_bounded_number_of_rounds_finds_the_optimal_values(name, settings, x64):
+    mdp = ju.make_env(name, discount=0.999, **settings)
+    transitions = np.zeros((*mdp.spaces, mdp.spaces.num_states))
+    np.add.at(transitions, (*np.indices(mdp.next_state.shape)[:2], mdp.next_state), mdp.probability)
+    model = Model(jnp.array(transitions), jnp.array((mdp.probability * mdp.reward_mean).sum(-1)))
+    found = _solve(ju.make_agent("ucbvi", mdp), model, jnp.zeros(mdp.spaces))
+    np.testing.assert_allclose(found, ju.solve(mdp).q_values, rtol=1e-8)

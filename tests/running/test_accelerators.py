@@ -25,9 +25,12 @@ def first_tile(agent, env, runs):
 def primitives(jaxpr):
     """Every operation that an accelerator runs: of a choice by platform, only the last branch."""
     for equation in jaxpr.eqns:
-        yield equation.primitive.name
         inner = list(jaxprs_in_params(equation.params))
-        for child in inner[-1:] if equation.params.get("branches_platforms") else inner:
+        if equation.params.get("branches_platforms"):
+            inner = inner[-1:]
+        else:
+            yield equation.primitive.name
+        for child in inner:
             yield from primitives(child)
 
 
@@ -44,8 +47,9 @@ def test_lowers_for_cuda_with_a_fixed_inner_loop_at_full_precision(name):
         return compiled.advance_on_accelerator((tile, segments, 40), compiled.start_tile.__wrapped__(tile))
 
     traced = advance.trace(arrays, np.int32(1))
-    if agent.small_steps:  # planners and networks skip their large updates at steps where none is due
-        assert list(primitives(traced.jaxpr.jaxpr)).count("while") == 1, "only the loop over segments"
+    used = list(primitives(traced.jaxpr.jaxpr))
+    assert used.count("while") == 1, "only the loop over segments"
+    assert "cond" not in used
     program = traced.lower(lowering_platforms=("cuda",)).as_text()
     assert "callback" not in program
     assert all("HIGHEST" in line for line in re.findall(r".*stablehlo\.(?:dot|convolution).*", program))
