@@ -14,9 +14,10 @@ import numpy as np
 import xarray as xr
 
 from ..beliefs.network import NetworkBelief, Spread
-from ..core import ActionValues, Agent, Discrete, InputError, Observation, VectorSpaces
+from ..core import ActionValues, Agent, Discrete, Gaussian, InputError, Observation, VectorSpaces
 from ..core.errors import check_count, check_numbers
 from ..core.files import replacing
+from ..planning import Planner
 from . import blueprints
 from .labels import named_arrays
 from .recording import state_shapes
@@ -50,15 +51,20 @@ class TrainedAgent(NamedTuple):
 
     def values(self, observation: Any) -> ActionValues:
         """The belief about each action's expected return, with its `mean`, `std` and `vpi()`."""
+        if isinstance(self.agent, Planner):  # it holds a model, whose values come with no spread
+            mean = eqx.filter_jit(Planner.diagnostics)(self.agent, self.state).q_mean[
+                self._check(observation)
+            ]
+            return Gaussian(mean, jnp.zeros_like(mean))
         return self._ask("predict", observation)
 
     def returns(self, observation: Any) -> Discrete | None:
         """Each action's distribution of returns, if the agent learns one."""
-        return self._ask("returns", observation)
+        return None if isinstance(self.agent, Planner) else self._ask("returns", observation)
 
     def spread(self, observation: Any) -> Spread:
         """A network agent's `epistemic` and `aleatoric` standard deviation for each action."""
-        if not isinstance(belief_of(self.agent), NetworkBelief):
+        if not isinstance(getattr(self.agent, "belief", None), NetworkBelief):
             raise InputError("spread is for network agents; see the std of values and of returns instead")
         return self._ask("spread", observation)
 
