@@ -58,7 +58,10 @@ def summarize(
     optimal episodes. `runs` counts the rest.
     """
     check_name("statistic", statistic, TRIMS)
-    return _tabulate(results, metrics, confidence, lambda values: values, TRIMS[statistic])[SUMMARY_COLUMNS]
+    table = _tabulate(results, metrics, confidence, lambda values: values, TRIMS[statistic])
+    shares, ends = table["metric"] == "optimal_episode_share", ["ci_low", "ci_high"]
+    table.loc[shares, ends] = table.loc[shares, ends].clip(0, 1)  # with few runs, they are stretched far
+    return table[SUMMARY_COLUMNS]
 
 
 def paired_differences(

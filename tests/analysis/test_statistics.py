@@ -100,3 +100,12 @@ def test_winning_a_few_times_is_no_certainty():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ju.InputError, match=message):
         call(dataset(a=[1, 2]))
+
+
+def test_the_interval_of_a_share_stays_between_0_and_1():
+    values = xr.DataArray([[0.1, 0.5, 0.95]], {"agent": ["a"], "seed": [0, 1, 2]})
+    table = ju.summarize(
+        xr.Dataset({"optimal_episode_share": values, "regret": values}), ["regret", "optimal_episode_share"]
+    )
+    regret, share = table[["ci_low", "ci_high"]].values.tolist()
+    assert regret[0] < 0 and regret[1] > 1 and share == [0, 1]
