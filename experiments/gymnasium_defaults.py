@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from jaxtyping import Float
-from scipy import sparse
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.planning import Planner
+from jaxrl_uncertainty.planning.exact import bellman_terms
 
 from .common import Output, run_script, tabular_agents
 
@@ -69,16 +69,15 @@ def greedy_value(
     mdp: ju.TabularMDP, q_values: Float[np.ndarray, "*batch state action"]
 ) -> Float[np.ndarray, "*batch"]:
     """What an episode is worth under each table's greedy policy, with ties broken at random."""
-    states, actions, outcomes = mdp.next_state.shape
+    states, actions = mdp.spaces
     best = (q_values == q_values.max(-1, keepdims=True)).reshape(-1, states, actions).transpose(1, 2, 0)
     policy = best / best.sum(1, keepdims=True)
-    weights = mdp.discount * mdp.probability * ~mdp.terminated
-    rows = np.arange(states * actions + 1) * outcomes
-    lookahead = sparse.csr_array((weights.ravel(), mdp.next_state.ravel(), rows), (states * actions, states))
-    rewards = (mdp.probability * mdp.reward_mean).sum(-1).reshape(-1, 1)
+    rewards, lookahead = bellman_terms(mdp)
     values = np.zeros((states, policy.shape[-1]))
     for _ in range(int(np.log(1e-5) / np.log(mdp.discount))):
-        values = np.einsum("sap,sap->sp", policy, (rewards + lookahead @ values).reshape(policy.shape))
+        values = np.einsum(
+            "sap,sap->sp", policy, (rewards[:, None] + lookahead @ values).reshape(policy.shape)
+        )
     return (mdp.start @ values).reshape(q_values.shape[:-2])
 
 

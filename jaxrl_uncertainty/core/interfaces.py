@@ -5,6 +5,7 @@ during a run is a separate state, usually a NamedTuple. Methods are written for 
 """
 
 import abc
+import dataclasses
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import equinox as eqx
@@ -77,6 +78,24 @@ class EnvironmentDistribution(_HasSpec):
 
 
 Problem = Environment | EnvironmentDistribution
+
+
+class Wrapper(_HasSpec):
+    """What a problem that is built around another has in common with it."""
+
+    hidden: Any
+
+    @property
+    def name(self) -> str:
+        return self.hidden.name
+
+    @property
+    def spaces(self) -> AnySpaces:
+        return self.hidden.spaces
+
+    @property
+    def spec(self) -> Spec:
+        return dataclasses.replace(self.hidden.spec, spaces=self.spaces)
 
 
 def check_env(env: Any) -> None:

@@ -1,6 +1,5 @@
 """A tabular environment seen through a vector of features for each state."""
 
-import dataclasses
 from typing import Any
 
 import jax
@@ -9,39 +8,31 @@ from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ..core import (
     Action,
-    AnySpaces,
     Environment,
     EnvironmentDistribution,
     Feedback,
     InputError,
     Observation,
     Problem,
-    Spec,
     VectorSpaces,
 )
 from ..core.errors import check_numbers
-from ..core.interfaces import check_env
+from ..core.interfaces import Wrapper, check_env
 from ..numerics.batching import read
 
 Features = Float[ArrayLike, "state *feature"] | None  # None stands for one-hot vectors
 
 
-class FeatureEnv(Environment):
-    hidden: Environment
+class _Featured(Wrapper):
     features: Features
 
     @property
-    def name(self) -> str:
-        return self.hidden.name
+    def spaces(self) -> VectorSpaces:
+        states, actions = self.hidden.spaces
+        return VectorSpaces((states,) if self.features is None else np.shape(self.features)[1:], actions)
 
-    @property
-    def spaces(self) -> AnySpaces:
-        return _spaces(self.hidden, self.features)
 
-    @property
-    def spec(self) -> Spec:
-        return dataclasses.replace(self.hidden.spec, spaces=self.spaces)
-
+class FeatureEnv(_Featured, Environment):
     def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]:
         state, index = self.hidden.reset(key)
         return state, self.observe(index)
@@ -56,22 +47,7 @@ class FeatureEnv(Environment):
         return read(self.features, index)
 
 
-class FeatureDistribution(EnvironmentDistribution):
-    hidden: EnvironmentDistribution
-    features: Features
-
-    @property
-    def name(self) -> str:
-        return self.hidden.name
-
-    @property
-    def spaces(self) -> AnySpaces:
-        return _spaces(self.hidden, self.features)
-
-    @property
-    def spec(self) -> Spec:
-        return dataclasses.replace(self.hidden.spec, spaces=self.spaces)
-
+class FeatureDistribution(_Featured, EnvironmentDistribution):
     def sample(self, key: PRNGKeyArray) -> FeatureEnv:
         return FeatureEnv(self.hidden.sample(key), self.features)
 
@@ -92,8 +68,3 @@ def with_features(env: Problem, features: Features = None) -> Problem:
         if len(shape) < 2 or shape[0] != states or 0 in shape:
             raise InputError(f"features must hold a vector for each of {states} states, not shape {shape}")
     return FeatureEnv(env, features) if isinstance(env, Environment) else FeatureDistribution(env, features)
-
-
-def _spaces(hidden: Problem, features: Features) -> VectorSpaces:
-    states, actions = hidden.spaces
-    return VectorSpaces((states,) if features is None else np.shape(features)[1:], actions)

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -13,9 +13,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from ..core import ActionValues, Belief, Discrete, Transition, seed_key
-from ..running.compiled import CPU_OPTIONS
+from ..running.devices import compile_loop, share_out, worker_devices
 from ..running.replaying import first_state, learn
-from ..running.tiling import worker_devices
 
 LANES = 32
 FEWEST_LANES = 2  # in a single lane, XLA copies the tables at every step
@@ -58,8 +57,7 @@ def replay_subjects(
     lengths = np.diff(first_row)
     most_drawn = np.bincount(queries.subject, queries.drawn).max().astype(int)
     before, after, returns = _Pieces(), _Pieces(), _Pieces()
-    stop, x64, seed_array = threading.Event(), jax.enable_x64.value, np.array(seed, np.uint32)
-    workers = worker_devices(jax.local_devices())
+    seed_array, workers = np.array(seed, np.uint32), worker_devices(jax.local_devices())
     advance = _advance_on_cpu if workers[0].platform == "cpu" else _advance_on_accelerator
 
     def answer(states: Any, tile: np.ndarray, lanes: np.ndarray) -> None:
@@ -72,7 +70,7 @@ def replay_subjects(
             observations = np.resize(queries.observation[drawn], most_drawn)
             returns.add(drawn, _returns(belief, states, np.array(lane), observations), slice(len(drawn)))
 
-    def run(tile: np.ndarray, lanes: int) -> None:
+    def run(tile: np.ndarray, lanes: int, stop: threading.Event) -> None:
         ends, steps = np.pad(lengths[tile], (0, lanes - len(tile))), np.arange(WINDOW // lanes)[:, None]
         states, time = _first_states(belief, seed_array, lanes), 0
         # Stop wherever a subject ends and read its belief, since its lane goes on to learn from padding.
@@ -89,18 +87,11 @@ def replay_subjects(
             on_rows(int(real.sum()))
             time = until
 
-    tiles = list(_tiles(lengths, _most_lanes(belief)))
+    def run_on(piece: tuple[np.ndarray, int], device: Any, stop: threading.Event) -> None:
+        with jax.default_device(device):
+            run(*piece, stop)
 
-    def run_on_worker(number: int) -> None:
-        with jax.enable_x64(x64), jax.default_device(workers[number % len(workers)]):
-            run(*tiles[number])
-
-    with ThreadPoolExecutor(len(workers)) as pool:
-        try:
-            list(pool.map(run_on_worker, range(len(tiles))))
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    share_out(run_on, _tiles(lengths, _most_lanes(belief)), workers)
     return Replayed(before.joined(), after.joined(), returns.joined())
 
 
@@ -162,8 +153,7 @@ def _advance(given: tuple, states: Any) -> tuple[Any, Any]:
     return jax.lax.fori_loop(0, count, take, (states, record))
 
 
-_advance_on_accelerator = eqx.filter_jit(_advance, donate="warn-except-first")
-_advance_on_cpu = eqx.filter_jit(_advance, donate="warn-except-first", compiler_options=CPU_OPTIONS)  # type: ignore[call-overload]
+_advance_on_cpu, _advance_on_accelerator = compile_loop(_advance)
 
 
 @eqx.filter_jit

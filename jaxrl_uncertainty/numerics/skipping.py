@@ -67,7 +67,7 @@ def replace_if(
             waiting, results = carry
             # Spare places hold an index past the end, which reads the last run and writes nothing.
             (runs,) = jnp.nonzero(waiting, size=max(1, min(group, size // 8)), fill_value=size)
-            made = jax.vmap(make)(*jax.tree.map(lambda x: x[runs], (inputs, results)))
+            made = jax.vmap(make)(*jax.tree.map(lambda x: jnp.asarray(x)[runs], (inputs, results)))
             results = jax.tree.map(lambda rows, new: rows.at[runs].set(new), results, made)
             return waiting.at[runs].set(False), results
 

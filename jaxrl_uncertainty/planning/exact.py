@@ -49,17 +49,9 @@ def solve(mdp: Environment) -> Solution:
         raise InputError(
             "solve needs one tabular MDP; draw it from a distribution with sample_env(env, seed)"
         )
-    *batch, num_states, num_actions, num_outcomes = mdp.next_state.shape
-    probability = mdp.probability
-    rewards = (probability * np.asarray(mdp.reward_mean)).sum(-1).ravel()
-    discount = np.minimum(np.asarray(mdp.discount, np.float64), NEARLY_ONE)[..., None, None, None]
-    weights = discount * probability * ~np.asarray(mdp.terminated)
-    states = np.arange(len(rewards) // num_actions)
-    rows = np.arange(len(rewards) + 1) * num_outcomes
-    lookahead = sparse.csr_array(
-        (weights.ravel(), stacked_successors(mdp).ravel(), rows), (len(rewards), len(states))
-    )
-
+    *batch, num_states, num_actions, _ = mdp.next_state.shape
+    rewards, lookahead = bellman_terms(mdp)
+    states = np.arange(lookahead.shape[1])
     factorise = num_states <= MAX_STATES_TO_FACTORISE and mdp.horizon is None
     identity = sparse.eye_array(len(states), format="csr")
 
@@ -79,6 +71,17 @@ def solve(mdp: Environment) -> Solution:
     raise InputError(
         f"optimal values do not converge at discount {np.max(mdp.discount):g}; lower the discount"
     )
+
+
+def bellman_terms(mdp: TabularMDP) -> tuple[Float[np.ndarray, " pair"], sparse.csr_array]:
+    """Q = rewards + lookahead @ V, with a row for each pair. The MDPs of a batch are laid end to end."""
+    *_, num_actions, num_outcomes = mdp.next_state.shape
+    probability = mdp.probability
+    rewards = (probability * np.asarray(mdp.reward_mean)).sum(-1).ravel()
+    discount = np.minimum(np.asarray(mdp.discount, np.float64), NEARLY_ONE)[..., None, None, None]
+    weights = discount * probability * ~np.asarray(mdp.terminated)
+    entries = (weights.ravel(), stacked_successors(mdp).ravel(), np.arange(len(rewards) + 1) * num_outcomes)
+    return rewards, sparse.csr_array(entries, (len(rewards), len(rewards) // num_actions))
 
 
 def stacked_successors(mdp: TabularMDP) -> Int[np.ndarray, "*batch state action outcome"]:

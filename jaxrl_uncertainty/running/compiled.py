@@ -11,21 +11,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ..core import Agent, Environment, seed_key
 from ..numerics.batching import read
+from .devices import XLA_SUMS, compile_loop
 from .rollout import Run, start, step
 from .value_errors import with_value_errors
 
 MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
-# Leave only matrix products to YNNPACK. Its sums are slow over short axes, and can crash on constants.
-XLA_SUMS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
-# Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing. Each
-# core has a tile of its own, so neither split an operation among cores nor schedule several at once.
-# A small loop must not become one kernel either: the compiler aborts on a barrier inside one.
-CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner,small-while-loop-hoisting",
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    **XLA_SUMS,
-}
 
 
 class World(NamedTuple):
@@ -111,9 +101,7 @@ def _advance(
     return jax.lax.fori_loop(0, segments, take_segment, (progress, tallies))
 
 
-# `progress` is updated in place. Equinox's quiet mode swaps the warning filters, which threads share.
-advance_on_accelerator = eqx.filter_jit(_advance, donate="warn-except-first")
-advance_on_cpu = eqx.filter_jit(_advance, donate="warn-except-first", compiler_options=CPU_OPTIONS)  # type: ignore[call-overload]
+advance_on_cpu, advance_on_accelerator = compile_loop(_advance)
 
 
 @eqx.filter_jit

@@ -12,13 +12,14 @@ import xarray as xr
 from ..core import Agent, Environment, InputError, Problem
 from ..core.errors import check_count, check_name
 from .configuration import describe_sweep
+from .devices import worker_devices
 from .folders import Destination
 from .jobs import Job
 from .labels import named_arrays
 from .recording import Recording, diagnostic_shapes
 from .results import Results, bytes_per_run, merge_variables
 from .rollout import MAX_SEED, MAX_STEPS, check_fit
-from .tiling import Layout, check_memory, group_agents, worker_devices
+from .tiling import Layout, check_memory, group_agents
 from .uniform import UniformActions, uniform_states
 
 DEFAULT_POINTS = 100

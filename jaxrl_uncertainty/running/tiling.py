@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,14 +92,6 @@ def make_world(env: Any) -> World:
         solution = solve(mdp)
         return World(env, solution.gaps, mdp.discount, solution.q_values)
     return World(env, None, np.asarray(env.spec.discount))
-
-
-def worker_devices(devices: Sequence[Any]) -> list[Any]:
-    """The device of each worker thread: one for each accelerator, or one for each CPU core."""
-    if devices[0].platform != "cpu":
-        return list(devices)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return [devices[worker % len(devices)] for worker in range(max(cores, len(devices)))]
 
 
 def group_agents(

@@ -15,9 +15,9 @@ from ..core import (
     Observation,
     Problem,
     Spaces,
-    Spec,
     Transition,
 )
+from ..core.interfaces import Wrapper
 from ..envs import TabularMDP
 from ..envs.features import FeatureEnv
 from ..numerics.choice import random_argmax
@@ -66,20 +66,6 @@ def uniform_states(env: Problem) -> Problem:
     )
 
 
-class _UniformStates(EnvironmentDistribution):
-    original: EnvironmentDistribution
-
-    @property
-    def name(self) -> str:
-        return self.original.name
-
-    @property
-    def spaces(self) -> Spaces:
-        return self.original.spaces
-
-    @property
-    def spec(self) -> Spec:
-        return self.original.spec
-
+class _UniformStates(Wrapper, EnvironmentDistribution):
     def sample(self, key: PRNGKeyArray) -> Any:
-        return uniform_states(self.original.sample(key))
+        return uniform_states(self.hidden.sample(key))

@@ -1,16 +1,16 @@
-"""Run tiles on every core or accelerator, from one thread each. XLA releases the interpreter lock."""
+"""Run a sweep's tiles, and save them as they go."""
 
-import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError
 from typing import Any
 
 import equinox as eqx
 import jax
 
 from .compiled import advance_tile, start_tile
+from .devices import share_out
 from .parts import Parts
 from .recording import Checkpoint, Recording, record
 from .results import Results
@@ -29,16 +29,12 @@ def run_tasks(
 ) -> None:
     """Add each task's runs to `results`, and save them in `parts`. An error or Ctrl-C stops them all."""
     layout = results.layout
-    free_devices: queue.SimpleQueue = queue.SimpleQueue()
-    for device in workers:
-        free_devices.put(device)
     compiling = {(task.group.positions[0], device): threading.Lock() for task in tasks for device in workers}
     shared_world = layout.shared_world()
     shared_worlds = {device: _to_device(shared_world, device) for device in set(workers)}
-    stop, x64 = threading.Event(), jax.enable_x64.value
     _, first_length = next(recording.chunks())
 
-    def run(task: Task, device: Any) -> None:
+    def run(task: Task, device: Any, stop: threading.Event) -> None:
         saved_at = time.monotonic()
 
         def on_chunk(steps: int, checkpoint: Checkpoint) -> None:
@@ -66,21 +62,7 @@ def run_tasks(
         if parts:
             parts.save_results(task, finished)
 
-    def run_on_free_device(task: Task) -> None:
-        device = free_devices.get()
-        try:
-            with jax.enable_x64(x64):  # a context manager's setting belongs to its thread
-                run(task, device)
-        finally:
-            free_devices.put(device)
-
-    with ThreadPoolExecutor(len(workers)) as pool:
-        try:
-            for future in as_completed([pool.submit(run_on_free_device, task) for task in tasks]):
-                future.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    share_out(run, tasks, workers)
 
 
 def _to_device(tree: Any, device: Any) -> Any:
