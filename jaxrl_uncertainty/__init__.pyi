@@ -14,6 +14,7 @@ from .analysis.style import save_figure as save_figure
 from .backups import Backup as Backup
 from .backups import ConstantTemperature as ConstantTemperature
 from .backups import Evidence as Evidence
+from .backups import FollowVPI as FollowVPI
 from .backups import LinearTemperature as LinearTemperature
 from .backups import MatchedTemperature as MatchedTemperature
 from .backups import Max as Max

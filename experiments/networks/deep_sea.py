@@ -20,7 +20,7 @@ THOMPSON = "boot-dqn"
 AGENTS: dict[str, tuple[str, dict]] = {
     THOMPSON: ("boot-dqn", {}),
     "boot-dqn vpi": ("boot-dqn", {"exploration": "vpi"}),
-    "boot-dqn vpi:1": ("boot-dqn", {"exploration": "vpi:1"}),
+    "boot-dqn vpi backup=max": ("boot-dqn", {"exploration": "vpi", "backup": "max"}),
     "dqn": ("dqn", {}),
 }
 
@@ -39,7 +39,7 @@ def measure(size: int, seeds: int, episodes: int) -> xr.Dataset:
 def main(
     size: Annotated[list[int] | None, typer.Option(help="Repeat it for several sizes.")] = None,
     seeds: int = 10,
-    patience: float = 2.0,
+    patience: float = 1.0,
     out: Path = Path("results/networks/deep_sea"),
 ) -> None:
     """Each run has patience * size^2 episodes, and one that fails counts as having needed them all."""

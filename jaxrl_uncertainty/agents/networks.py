@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backups import BACKUPS, Backup, Softmax, UnbiasedTemperature
+from ..backups import BACKUPS, Backup, FollowVPI, Softmax, UnbiasedTemperature
 from ..beliefs.network import NetworkBelief
 from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Schedule, Spec, VectorSpaces
 from ..core.errors import check_count, check_flag, check_name, check_number, check_support
@@ -22,13 +22,14 @@ MAX_COUNT = 2**31 - 1
 MAX_POINTS = 1000
 UNDECLARED_RETURN = 10.0
 EPSILON = LinearDecay(1.0, 0.01, 5000)
-VPI_WEIGHT = 30.0  # at 1, an untried action can lose for good to a tried one that leads to many priors
+VPI_WEIGHT = 30.0  # what is learnt serves many later episodes
 
 
 class Pace(NamedTuple):
-    """The defaults that depend on the kind of observation."""
+    """The defaults that depend on the kind of observation, and on whether there are priors to unlearn."""
 
     network: Any
+    optimizer: Any
     learning_rate: float | Schedule
     batch_size: int
     update_every: int
@@ -37,8 +38,10 @@ class Pace(NamedTuple):
 
 
 # A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
-TABULAR_PACE = Pace((64,), 5e-3, 128, 1, 0.1, 1)
-VECTOR_PACE = Pace((64, 64), 2e-3, 64, 4, 0.05, 10)
+TABULAR_PACE = Pace((64,), "adam", 5e-3, 128, 1, 0.1, 1)
+# Until its prior is cancelled, a tried action still looks new and is tried again.
+PRIOR_PACE = Pace((64,), "light-adam", 1e-2, 256, 1, 0.5, 1)
+VECTOR_PACE = Pace((64, 64), "adam", 2e-3, 64, 4, 0.05, 10)
 
 
 def network_agent(
@@ -50,10 +53,10 @@ def network_agent(
     num_members: int = 1,
     bootstrap: bool = False,
     prior_scale: float = 0.0,
-    backup: str | Backup = "max",
+    backup: str | Backup | None = None,
     exploration: str | ExplorationRule = "epsilon-greedy",
     network: int | tuple[int, ...] | MakeNetwork | None = None,
-    optimizer: Any = "adam",
+    optimizer: Any = None,
     learning_rate: float | Schedule | None = None,
     decay_steps: int | None = 50_000,
     batch_size: int | None = None,
@@ -65,16 +68,22 @@ def network_agent(
     discount: float | None = None,
 ) -> Agent:
     spec = agent_spec(env, discount)
-    given = Pace(network, learning_rate, batch_size, update_every, target_rate, target_steps)  # type: ignore[arg-type]
-    pace = _default_pace(spec)._replace(**{k: v for k, v in given._asdict().items() if v is not None})
-    members = check_count("num_members", num_members, high=1000)
     scale = check_number("prior_scale", prior_scale, low=0)
+    given = Pace(network, optimizer, learning_rate, batch_size, update_every, target_rate, target_steps)  # type: ignore[arg-type]
+    pace = _default_pace(spec, scale > 0)._replace(
+        **{k: v for k, v in given._asdict().items() if v is not None}
+    )
+    members = check_count("num_members", num_members, high=1000)
     if members == 1 and scale > 0:
         raise InputError("prior_scale spreads the members apart, so it needs two or more members")
     if learning_rate is not None and hasattr(optimizer, "update"):
         raise InputError("that optimizer has its own learning rate; pass its name or function to set one")
+    own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(VPI_WEIGHT)}
+    rule = make_rule(own.get(str(exploration), exploration), spec)
+    if backup is None:
+        backup = FollowVPI(rule.weight) if isinstance(rule, VPI) and scale > 0 else "max"
     belief = NetworkBelief(
-        head=_head(head, spec, support, num_atoms, num_quantiles),
+        head=_head(head, spec, support, num_atoms, num_quantiles, scale > 0),
         backup=choose("backup", backup, BACKUPS),
         discount=np.asarray(spec.discount),
         learning_rate=_schedule(pace.learning_rate, decay_steps),
@@ -84,7 +93,7 @@ def network_agent(
         update_every=np.array(check_count("update_every", pace.update_every, high=MAX_COUNT), np.int32),
         warmup=np.array(check_count("warmup", warmup, 0, MAX_COUNT), np.int32),
         network=_network(pace.network),
-        optimizer=check_optimizer(optimizer),
+        optimizer=check_optimizer(pace.optimizer),
         members=members,
         bootstrap=check_flag("bootstrap", bootstrap),
         batch_size=check_count("batch_size", pace.batch_size, high=2**16),
@@ -92,8 +101,7 @@ def network_agent(
         target_steps=check_count("target_steps", pace.target_steps, high=20),
         spaces=spec.spaces,
     )
-    own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(VPI_WEIGHT)}
-    return BeliefAgent(belief, make_rule(own.get(str(exploration), exploration), spec))
+    return BeliefAgent(belief, rule)
 
 
 def _configure(summary: str, **settings: Any) -> Callable[..., Agent]:
@@ -130,7 +138,9 @@ def check_tabular(label: str, env: Problem) -> None:
         )
 
 
-def _head(name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quantiles: int) -> Head:
+def _head(
+    name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quantiles: int, has_priors: bool
+) -> Head:
     if isinstance(name, Head):
         return name
     check_name("head", name, ["scalar", "categorical", "quantile"])
@@ -139,22 +149,28 @@ def _head(name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quanti
         return CategoricalHead(
             atoms, check_support(default_support(spec, atoms) if support is None else support)
         )
-    span = check_support(_default_span(spec) if support is None else support)
+    span = check_support(_default_span(spec, has_priors) if support is None else support)
     if name == "quantile":
         return QuantileHead(check_count("num_quantiles", num_quantiles, 1, MAX_POINTS), span)
     return ScalarHead(1, span)
 
 
-def _default_span(spec: Spec) -> tuple[float, float]:
+def _default_span(spec: Spec, has_priors: bool) -> tuple[float, float]:
     """It only sets the units, so where no rewards are declared, a guess is safe."""
     if spec.step_rewards is None and spec.final_rewards is None:
         return -UNDECLARED_RETURN, UNDECLARED_RETURN
-    return spec.return_range()
+    low, high = spec.return_range()
+    if has_priors or isinstance(spec.spaces, VectorSpaces):  # priors must span all that is possible
+        return low, high
+    # Adam's jitter is a share of the unit, and blurs values whose declared range is loose. A sum of
+    # independent rewards spreads only as the root of their number.
+    radius = min(spec.reward_scale() * math.sqrt(spec.effective_horizon()), (high - low) / 2)
+    return (low + high) / 2 - radius, (low + high) / 2 + radius
 
 
-def _default_pace(spec: Spec) -> Pace:
+def _default_pace(spec: Spec, has_priors: bool) -> Pace:
     if not isinstance(spec.spaces, VectorSpaces):
-        return TABULAR_PACE
+        return PRIOR_PACE if has_priors else TABULAR_PACE
     # Longer targets learn long horizons sooner, but count the exploring actions on the way as the policy's.
     horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
     return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))

@@ -1,6 +1,6 @@
 """How a bootstrapping belief values the state that it lands in."""
 
-from .operators import BACKUPS, Backup, Max, Mellowmax, Mixture, Softmax
+from .operators import BACKUPS, Backup, FollowVPI, Max, Mellowmax, Mixture, Softmax
 from .temperatures import (
     ConstantTemperature,
     Evidence,
@@ -15,6 +15,7 @@ __all__ = [
     "Backup",
     "ConstantTemperature",
     "Evidence",
+    "FollowVPI",
     "LinearTemperature",
     "MatchedTemperature",
     "Max",

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core import InputError, Spaces
-from ..core.errors import check_numbers
+from ..core.errors import check_number, check_numbers
 from ..numerics.batching import runs_last
 from ..numerics.choice import draw_index, random_argmax
 from ..numerics.softmax import mellowmax_policy, softmax_policy
+from ..numerics.vpi import gaussian_vpi
 from .temperatures import Evidence, MatchedTemperature, Temperature, UnbiasedTemperature
 
 LACKING = {"std": "uncertainty about its values", "members": "an ensemble", "updates": "a count of updates"}
@@ -24,7 +25,7 @@ class Mixture(NamedTuple):
 
     actions: Int[Array, " component"]  # one for the max, and every action for a soft operator
     weights: Float[Array, " component"]
-    shift: Float[ArrayLike, ""] = 0.0  # mellowmax's price for leaving the prior policy
+    shift: Float[ArrayLike, ""] = 0.0  # such as mellowmax's price for leaving the prior policy
 
     def pool(self, counts: Callable[[Int[Array, ""]], Float[Array, " atom"]]) -> Float[Array, " atom"]:
         """Mix the actions' categorical distributions. Neither they nor the result need sum to 1."""
@@ -112,6 +113,37 @@ class Mellowmax(Backup):
     def _policy(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
         prior = jnp.broadcast_to(self.prior, values.shape)
         return runs_last(mellowmax_policy)(values, self.temperature.inverse(evidence, prior), prior)
+
+
+class FollowVPI(Backup):
+    """Every member of an ensemble backs up the action that VPI would choose, so their spread passes back.
+
+    Under the maximum, each member takes its own luckiest action, which turns spread into a high mean that
+    VPI sees no reason to test. A share `fade` of the spread is dropped, so that nearer doubt comes first.
+    """
+
+    weight: Float[ArrayLike, ""]
+    fade: Float[ArrayLike, ""]
+
+    def __init__(self, weight: float = 1.0, fade: float = 0.12) -> None:
+        self.weight, self.fade = check_number("weight", weight, low=0), check_number("fade", fade, 0, 1)
+
+    def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
+        action, shift = self._choice(values, evidence)
+        return values[action] + shift
+
+    def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
+        action, shift = self._choice(values, evidence)
+        return Mixture(action[None], jnp.ones(1, values.dtype), shift)
+
+    def check(self, spaces: Spaces, *offered: str) -> None:
+        if "members" not in offered:
+            raise InputError("FollowVPI needs an ensemble, which this agent lacks; choose another backup")
+
+    def _choice(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
+        assert evidence.std is not None
+        action = (evidence.mean + self.weight * gaussian_vpi(evidence.mean, evidence.std)).argmax()
+        return action, self.fade * (evidence.mean[action] - values[action])
 
 
 BACKUPS: dict[str, Callable[[], Backup]] = {"max": Max, "softmax": Softmax, "mellowmax": Mellowmax}

@@ -1,5 +1,6 @@
 """Optax optimisers whose learning rate stays a traced number, so that a sweep over it compiles once."""
 
+import functools
 import inspect
 from typing import Any
 
@@ -38,6 +39,8 @@ def _named() -> dict[str, Any]:
     import optax  # slow to import, and tabular agents do without
 
     functions = inspect.getmembers(optax, inspect.isfunction)
-    return {
+    theirs = {
         name: f for name, f in functions if list(inspect.signature(f).parameters)[:1] == ["learning_rate"]
     }
+    # With the usual momentum of 0.9, a state that has just been seen is overshot for many steps.
+    return theirs | {"light-adam": functools.partial(optax.adam, b1=0.5)}

@@ -128,3 +128,21 @@ def test_bcql_mixes_its_successors_by_the_softmax_of_its_own_posterior(x64):
 def test_a_backup_that_does_not_fit_is_refused(backup, message):
     with pytest.raises(ju.InputError, match=message):
         ju.make_agent("bcql", ju.make_env("noisy-grid"), backup=backup())
+
+
+def test_members_follow_vpi_to_the_doubtful_action_and_keep_most_of_their_spread():
+    members = jnp.array([[0.9, 1.0, 1.1], [-1.0, 0.5, 2.0]])  # the second action's VPI is 0.38
+    evidence = ju.Evidence.of_ensemble(members)
+
+    def backed_up(backup):
+        mixtures = [backup.mixture(KEY, own, evidence) for own in members.T]
+        values = [backup.value(own, evidence) for own in members.T]
+        np.testing.assert_allclose(
+            [own[m.actions[0]] + m.shift for own, m in zip(members.T, mixtures, strict=True)], values
+        )
+        return values
+
+    np.testing.assert_allclose(backed_up(ju.FollowVPI(weight=2, fade=0.2)), [-0.7, 0.5, 1.7], rtol=1e-6)
+    np.testing.assert_allclose(backed_up(ju.FollowVPI(weight=1, fade=0)), members[0])
+    with pytest.raises(ju.InputError, match="needs an ensemble"):
+        ju.make_agent("q", ju.make_env("chain"), backup=ju.FollowVPI())
