@@ -16,6 +16,9 @@ from .rollout import Run, start, step
 from .value_errors import with_value_errors
 
 MAX_SEGMENTS = 64  # per call, which bounds the buffer of tallies
+# A compiled tile holds some hundreds of memory maps, and Linux ends a process that reaches 65,530.
+MAX_PROGRAMS = 64
+_programs: list[None] = []  # one entry for each that is held
 
 
 class World(NamedTuple):
@@ -82,9 +85,17 @@ def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> 
     return advance_on_accelerator((tile, np.array(segments, np.int32), length), progress)
 
 
+def make_room_to_compile() -> None:
+    """Have JAX drop its compiled programs if they are many. It compiles again any that are needed."""
+    if len(_programs) >= MAX_PROGRAMS:
+        _programs.clear()
+        jax.clear_caches()
+
+
 def _advance(
     kept: tuple[Tile, Int[ArrayLike, ""], Int[ArrayLike, ""]], progress: Progress
 ) -> tuple[Progress, Tally]:
+    _programs.append(None)  # this line runs only when a program is traced
     tile, segments, length = kept
     zeros = jnp.zeros(jnp.shape(tile.seed))
     empty = Tally(*[zeros] * len(Tally._fields))

@@ -9,7 +9,7 @@ from typing import Any
 import equinox as eqx
 import jax
 
-from .compiled import advance_tile, start_tile
+from .compiled import advance_tile, make_room_to_compile, start_tile
 from .devices import share_out
 from .parts import Parts
 from .recording import Checkpoint, Recording, record
@@ -51,6 +51,7 @@ def run_tasks(
 
         tile = _to_device(layout.tile(task, shared_worlds[device]), device)
         with compiling[task.group.positions[0], device]:  # the first to arrive compiles for the others
+            make_room_to_compile()
             progress, _ = advance_tile(tile, start_tile(tile), 0, first_length)
         start = (
             parts.load_checkpoint(task, progress)

@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.running import compiled
 
 
 @pytest.fixture(scope="module")
@@ -152,3 +153,13 @@ def test_importing_changes_no_jax_setting(python):
     code = "import jax; old = dict(jax.config.values); from jaxrl_uncertainty import *; "
     result = python("-c", code + "assert all(jax.config.values[name] == old[name] for name in old)")
     assert result.returncode == 0, result.stderr
+
+
+def test_compiled_programs_are_dropped_before_they_exhaust_the_memory_maps(monkeypatch):
+    cleared = []
+    monkeypatch.setattr(compiled, "_programs", [None] * (compiled.MAX_PROGRAMS - 1))
+    monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(True))
+    env = ju.make_env("river-swim", num_states=13)
+    for expected in ([], [True], [True]):  # the first sweep compiles, which fills the last place
+        ju.sweep(ju.make_agent("q", env), env, seeds=1, steps=1)
+        assert cleared == expected
