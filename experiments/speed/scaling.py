@@ -1,6 +1,7 @@
 """Each agent on a random MDP, changing one size at a time from a base case."""
 
 import inspect
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents import AGENTS
+from jaxrl_uncertainty.agents.networks import NETWORK_AGENTS
 
 from .timing import seconds, time_sweep
 
@@ -32,27 +34,27 @@ SIZES = {
     "51 atoms": Size(atoms=51),
     "float64": Size(bits=64),
 }
-FEW_RUNS = ("1 run", "40 runs")  # planners and networks would take hours at the other sizes
 
 
 def rows(agents: Sequence[str], sizes: Sequence[str], steps: int, repeats: int) -> Iterator[dict[str, Any]]:
-    for name in agents:
-        has_atoms = "num_atoms" in inspect.signature(AGENTS[name]).parameters
-        small_steps = ju.make_agent(name, ju.make_env("chain")).small_steps
-        for case in sizes:
-            size = SIZES[case]
-            if (size.atoms != Size().atoms and not has_atoms) or not (small_steps or case in FEW_RUNS):
-                continue
-            with jax.enable_x64(size.bits == 64):
-                env = ju.sample_env(
-                    ju.make_env("random-mdp", num_states=size.states, num_actions=size.actions), 0
-                )
-                agent = ju.make_agent(name, env, **({"num_atoms": size.atoms} if has_atoms else {}))
-                yield {
-                    "agent": name,
-                    "size": case,
-                    **time_sweep(agent, env, size.runs, steps, repeats)._asdict(),
-                }
+    for name, case in itertools.product(agents, sizes):
+        size, takes, length = SIZES[case], inspect.signature(AGENTS[name]).parameters, steps
+        has_atoms = "num_atoms" in takes and (name == "c51" or name not in NETWORK_AGENTS)
+        if size.atoms != Size().atoms and not has_atoms:
+            continue
+        if not ju.make_agent(name, ju.make_env("chain")).small_steps:
+            if max(size) >= 100_000:
+                continue  # it would take hours, or more memory than there is
+            # Planners and networks get shorter runs, and fewer where their number is not what varies.
+            size = size._replace(runs=min(size.runs, 1024 if case == "base" else 40))
+            length = max(1, steps // (1 if size.runs == 1 else 40 if case in ("base", "500 states") else 8))
+        settings = {"num_atoms": size.atoms} if has_atoms else {}
+        settings |= {"buffer_size": length} if "buffer_size" in takes else {}
+        with jax.enable_x64(size.bits == 64):
+            family = ju.make_env("random-mdp", num_states=size.states, num_actions=size.actions)
+            env = ju.sample_env(family, 0)
+            timing = time_sweep(ju.make_agent(name, env, **settings), env, size.runs, length, repeats)
+        yield {"agent": name, "size": case, "runs": size.runs, "steps": length, **timing._asdict()}
 
 
 def single_calls(agents: Sequence[str], calls: int = 200) -> Iterator[dict[str, Any]]:

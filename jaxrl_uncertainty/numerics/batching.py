@@ -74,9 +74,9 @@ def take_leading(x: Shaped[Array, "n *runs"], index: Int[Array, "m *runs"]) -> S
 
 def read(table: Shaped[ArrayLike, "..."], *index: Int[ArrayLike, "..."]) -> Shaped[Array, "..."]:
     """`table[index]` for indices known to be in range, without the cost of checking them."""
-    return (
-        jnp.asarray(table).at[materialise(index)].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    )
+    place = jnp.asarray(table).at[materialise(index)]
+    # A gather is a scalar loop, and so would be any arithmetic fused with it.
+    return materialise(place.get(mode="promise_in_bounds", wrap_negative_indices=False))
 
 
 def write(tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:

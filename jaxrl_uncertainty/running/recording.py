@@ -1,6 +1,7 @@
 """The host side of one tile: drive it through compiled chunks, and turn its tallies into metrics."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
@@ -91,11 +92,22 @@ class Recording:
                 yield [point, *(later for later, _ in rest)], length
 
 
+def shapes_of(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`eqx.filter_eval_shape`, remembered: tracing again would take a tenth of a short sweep."""
+    leaves, structure = jax.tree.flatten(arguments)
+    blanks = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)
+    return _traced_shapes(function, structure, blanks, jax.enable_x64.value)
+
+
+@functools.lru_cache(maxsize=256)
+def _traced_shapes(function: Callable[..., Any], structure: Any, blanks: tuple, x64: bool) -> Any:
+    return eqx.filter_eval_shape(function, *jax.tree.unflatten(structure, blanks))
+
+
 def state_shapes(agent: Agent) -> Any:
-    return eqx.filter_eval_shape(_initial_state, agent)
+    return shapes_of(_initial_state, agent)
 
 
-@eqx.filter_jit  # for its cache of traces
 def _initial_state(agent: Agent) -> Any:
     return agent.init(seed_key(0))
 

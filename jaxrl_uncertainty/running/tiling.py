@@ -17,7 +17,7 @@ from ..envs import TabularMDP, sample_env
 from ..envs.features import FeatureEnv
 from ..planning import solve
 from .compiled import Tile, World
-from .recording import state_shapes
+from .recording import shapes_of, state_shapes
 
 # A CPU tile should fill the vector lanes and stay in cache. An accelerator wants all the runs it can hold.
 CPU_RUNS, CPU_CACHE_BYTES, VECTOR_LANES = 256, 2**19, 16
@@ -104,7 +104,7 @@ def group_agents(
         static_leaves, structure = jax.tree.flatten(static)
         alike.setdefault((structure, tuple(static_leaves), shapes), []).append((position, arrays))
 
-    env_bytes = 0 if isinstance(env, Environment) else _bytes(eqx.filter_eval_shape(sample_env, env, [0]))
+    env_bytes = 0 if isinstance(env, Environment) else _bytes(shapes_of(sample_env, env, [0]))
     groups = []
     for (structure, leaves, _), members in alike.items():
         positions, numbers = zip(*members, strict=True)
