@@ -6,13 +6,13 @@ from typing import ClassVar, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core import Action, Agent, Observation, Spaces, Transition, subkeys
 from ..numerics.batching import read, write
 from ..numerics.choice import normal, random_argmax, uniform
 from ..numerics.gamma import log_gamma_draw
+from ..numerics.linear import solve_dominant
 from ..numerics.skipping import repeat_while, replace_if
 from ..numerics.special import add_unbiased
 
@@ -164,17 +164,10 @@ def _solve(planner: Planner, model: Model, last: Array) -> Float[Array, "state a
     def improve(q_values: Array, sweeps: int) -> tuple[Array, Array]:
         chosen = (states, sweep(q_values, sweeps).argmax(-1))
         system = jnp.eye(len(states)) - planner.discount * transitions[chosen]
-        q_values = look_ahead(_solve_dominant(system, rewards[chosen]))
+        q_values = look_ahead(solve_dominant(system, rewards[chosen]))
         rounding = TOLERANCE * jnp.finfo(q_values.dtype).eps * jnp.abs(q_values).max()
         return q_values, (q_values.max(-1) - q_values[chosen]).max() > rounding
 
     # Alone, policy iteration can take a round for each state. Sweeps between rounds bound their number.
     sweeps = 1 + len(states) // ROUNDS_TO_CROSS
     return repeat_while(lambda x: x[1], lambda _, x: improve(x[0], sweeps), improve(last, 1), MAX_ROUNDS)[0]
-
-
-def _solve_dominant(system: Float[Array, "n n"], right: Float[Array, " n"]) -> Float[Array, " n"]:
-    """Each row's diagonal outweighs the rest, so the transpose is factorised with no exchange of rows."""
-    factors = jax.lax.linalg.lu(system.T)[0]
-    half = solve_triangular(factors, right, trans="T")
-    return solve_triangular(factors, half, trans="T", lower=True, unit_diagonal=True)
