@@ -1,4 +1,4 @@
-"""Run every tabular agent on the suite, then Dyna-BCQL's ablation, deep-sea scaling and calibration."""
+"""Run every tabular agent on the suite, the best on unseen tasks, and the studies of Dyna-BCQL."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -10,31 +10,33 @@ import xarray as xr
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.core.errors import check_name
+from jaxrl_uncertainty.running.compiled import make_room_to_compile
 
-from ..common import Output, run_script
+from ..common import Output, run_script, tabular_agents
 from .figures import plot_deep_sea, plot_ratios
 from .studies import DEEPEST, FAMILIES, WHOLE, ablate, calibrate, dive, relative_regret
-from .suite import SETTINGS, STEPS, SUITE, build, make_suite, play
+from .suite import CHALLENGERS, STEPS, SUITE, entrant, for_each, make_suite, play
+from .unseen import make_unseen
 
-PARTS = ["regret", "speed", "ablation", "deep-sea", "calibration"]
+PARTS = ["regret", "unseen", "speed", "ablation", "deep-sea", "calibration"]
 TIMED_STEPS = 500
+MODEL_BASED = ["psrl", "ucbvi", "dyna-bcql"]
 
 
 def compete(names: Sequence[str], suite: Mapping[str, Any], seeds: int, steps: int) -> dict[str, xr.Dataset]:
-    runs = {}
-    for label, env in suite.items():
-        print(f"Running {label}", flush=True)
-        runs[label] = play(
-            {name: build(name, env, SETTINGS[name]) for name in names}, env, range(seeds), steps, 4
-        )
-    return runs
+    def run(env: Any) -> xr.Dataset:
+        print(f"Running {env.name}", flush=True)
+        return play({name: entrant(name, env) for name in names}, env, range(seeds), steps, 4)
+
+    return for_each(run, suite)
 
 
 def time_steps(names: Sequence[str], seeds: int) -> pd.DataFrame:
     """Processor time for one step of one run on flag-maze, once compiled."""
     env, rows = ju.make_env("flag-maze"), []
     for name in names:
-        agents = {name: build(name, env, SETTINGS[name])}
+        agents = {name: entrant(name, env)}
+        make_room_to_compile(4)  # now, and not in the timed call
         play(agents, env, range(seeds), 1, 4)
         began = time.process_time()
         runs = play(agents, env, range(seeds), TIMED_STEPS, 4).sizes["seed"]
@@ -56,9 +58,10 @@ def main(
     env: list[str] | None = None,
     part: list[str] | None = None,
     deepest: int = max(DEEPEST.values()),
+    challengers: bool = False,
 ) -> None:
     """Large environments get a quarter of the seeds. Agents are compared with psrl, or else the first one."""
-    names, parts = _choose("agent", agent, list(SETTINGS)), _choose("part", part, PARTS)
+    names, parts = _choose("agent", agent, tabular_agents()), _choose("part", part, PARTS)
     suite = make_suite(_choose("environment", env, list(SUITE)))
     output, figures = Output(out), {}
     summaries: list[pd.DataFrame] = []
@@ -72,7 +75,12 @@ def main(
         figures[title] = plot_ratios(table, baseline)
 
     if "regret" in parts:
-        compare("leaderboard", compete(names, suite, seeds, steps), "psrl" if "psrl" in names else names[0])
+        entrants = [*names, *(CHALLENGERS if challengers else ())]
+        compare(
+            "leaderboard", compete(entrants, suite, seeds, steps), "psrl" if "psrl" in names else names[0]
+        )
+    if "unseen" in parts and (rivals := [name for name in names if name in MODEL_BASED]):
+        compare("unseen", compete(rivals, make_unseen(), seeds, steps), rivals[0])
     if "speed" in parts:
         output.table("speed", time_steps(names, seeds))
     if "ablation" in parts:
@@ -82,7 +90,7 @@ def main(
         output.table("deep-sea", dives)
         figures["deep-sea"] = plot_deep_sea(dives)
     if "calibration" in parts:
-        summaries.append(calibrate(list(FAMILIES), seeds, steps))
+        summaries.append(calibrate(list(FAMILIES), 4 * seeds, steps))
     output.write(summaries or [pd.DataFrame()], figures)
 
 

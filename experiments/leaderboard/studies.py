@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 import jaxrl_uncertainty as ju
 
-from .suite import SETTINGS, build, play
+from .suite import for_each, play
 
 WHOLE = "dyna-bcql, whole"
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -23,9 +23,11 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no neglect": {"neglect": 0},
     "no shrinkage": {"shrinkage": 0},
 }
+CALIBRATING = ["no doubt passed back", "no revisits", "no neglect", "no shrinkage"]
 RULES = {"VPI in place of UCB": {"exploration": "vpi"}}
 # The largest deep sea that each agent is given. The others are too slow, or have long since failed.
 DEEPEST = {"dyna-bcql": 50, "psrl": 20, "ucbvi": 20, "bcql": 14}
+EPISODES_PER_ROW = 10
 FAMILIES: dict[str, dict[str, Any]] = {
     "random-mdp": {},
     "dense, 10 states": {"num_states": 10, "num_actions": 3, "branching": 20, "discount": 0.9},
@@ -43,38 +45,36 @@ def _variants(env: Any, changes: Mapping[str, dict[str, Any]]) -> dict[str, ju.A
 
 
 def ablate(suite: Mapping[str, Any], seeds: int, steps: int) -> dict[str, xr.Dataset]:
-    return {
-        label: play(_variants(env, ABLATIONS | RULES), env, range(seeds), steps, 8)
-        for label, env in suite.items()
-    }
+    return for_each(lambda env: play(_variants(env, ABLATIONS | RULES), env, range(seeds), steps, 8), suite)
 
 
 def dive(names: Sequence[str], sizes: Sequence[int], seeds: int) -> pd.DataFrame:
     """One row for each run on deep-sea: when it met bsuite's rule, and its episodes without the treasure."""
-    rows = []
-    for size in sizes:
-        env, episodes = ju.make_env("deep-sea", size=size), 10 * size
+
+    def at_size(size: int) -> list[tuple]:
+        env, episodes, rows = ju.make_env("deep-sea", size=size), EPISODES_PER_ROW * size, []
         for name in (name for name in names if size <= DEEPEST.get(name, 0)):
-            results = ju.sweep(
-                build(name, env, SETTINGS[name]), env, seeds, episodes * size, record_every=size
-            )
+            results = ju.sweep(ju.make_agent(name, env), env, seeds, episodes * size, record_every=size)
             bad = results["episode_return"].values[0, :, 1:] < 0.5
-            for run in zip(
+            runs = zip(
                 ju.deep_sea_solved_at(bad, size), bad.sum(-1), results["regret"].values[0], strict=True
-            ):
-                rows.append((name, size, episodes, *run))
+            )
+            rows += [(name, size, episodes, *run) for run in runs]
+        return rows
+
+    rows = [row for rows in for_each(at_size, {size: size for size in sizes}).values() for row in rows]
     return pd.DataFrame(rows, columns=["agent", "size", "episodes", "solved_at", "bad_episodes", "regret"])
 
 
 def calibrate(families: Sequence[str], seeds: int, steps: int) -> pd.DataFrame:
-    """The share of pairs whose 90% interval holds Q*. On random-mdp, also for BCQL and each ablation."""
+    """The share of pairs whose 90% interval holds Q*. On random-mdp, also for BCQL and some ablations."""
     summaries = []
     for family in families:
         env = ju.make_env("random-mdp", **FAMILIES[family])
         agents = _variants(env, {"dyna-bcql": {}})
         if family == "random-mdp":
-            agents |= _variants(env, {label: ABLATIONS[label] for label in ABLATIONS if label != WHOLE})
-            agents["bcql"] = build("bcql", env, SETTINGS["bcql"])
+            agents |= _variants(env, {label: ABLATIONS[label] for label in CALIBRATING})
+            agents["bcql"] = ju.make_agent("bcql", env)
         results = ju.sweep(
             agents, env, seeds, steps, record_every=steps // 10, diagnostics=["q_mean", "q_std"]
         )

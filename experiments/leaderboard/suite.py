@@ -1,13 +1,17 @@
-"""The environments, and each agent's one setting for all of them."""
+"""The environments, and the agents that compete on them."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.agents.defaults import prior_range
 from jaxrl_uncertainty.agents.registry import PRESETS
+
+Result = TypeVar("Result")
 
 STEPS = 10_000
 SUITE: dict[str, tuple[str, dict[str, Any]]] = {
@@ -27,20 +31,22 @@ SUITE: dict[str, tuple[str, dict[str, Any]]] = {
 LARGE = 40  # states, above which planning is slow and an environment gets fewer seeds
 
 Setting = dict[str, float]
-# What `tune` found. An empty setting means that the agent's defaults are the tuned ones.
-SETTINGS: dict[str, Setting] = {
-    "dyna-bcql": {},
-    "psrl": {},
-    "ucbvi": {},
-    "bql": {"reach": 0.466, "prior_shape": 2.9},
-    "catql": {"learning_rate": 1.0, "decay": 0.152},
-    "qql": {"reach": 0.147, "step": 0.848, "decay": 0.102},
-    "bcql": {"prior_strength": 1.25},
-    "eql": {"learning_rate": 1.0, "decay": 0.12, "multiplier": 1.11},
-    "q": {"learning_rate": 0.917, "decay": 0.256, "epsilon_decay": 1.48},
-    "double-q": {"learning_rate": 0.876, "decay": 0.97, "epsilon_decay": 0.924},
-    "soft-q": {"learning_rate": 0.891, "decay": 0.148, "epsilon_decay": 2.5, "cooling": 51.1},
-    "uql": {"learning_rate": 0.733, "decay": 0.244, "epsilon_decay": 3.92, "multiplier": 2.1},
+# Settings that have less regret here than the agent's defaults, but fail elsewhere (docs/leaderboard.md).
+CHALLENGERS: dict[str, Setting] = {
+    "psrl, suite alone": {
+        "transition_count": 0.000605,
+        "reward_level": 0.0744,
+        "reward_spread": 0.535,
+        "noise_scale": 0.0408,
+        "noise_floor": 0.0791,
+        "noise_count": 1000,
+        "period": 0.05,
+    },
+    "qql, tuned": {"reach": 0.0901, "step": 0.536, "decay": 0.5},
+    "eql, tuned": {"learning_rate": 1.0, "decay": 0.5, "multiplier": 0.68},
+    "double-q, tuned": {"learning_rate": 1.0, "decay": 0.789, "epsilon": 0.408},
+    "uql, tuned": {"learning_rate": 1.0, "decay": 0.692, "epsilon": 0.205, "multiplier": 2.06},
+    "catql, unsettled": {"learning_rate": 1.0, "decay": 0.152},
 }
 
 
@@ -48,25 +54,37 @@ def make_suite(labels: Iterable[str] = SUITE) -> dict[str, Any]:
     return {label: ju.make_env(SUITE[label][0], **SUITE[label][1]) for label in labels}
 
 
-def build(name: str, env: Any, setting: Mapping[str, float]) -> ju.Agent:
+def build(name: str, env: Any, setting: Setting) -> ju.Agent:
     """The agent with this setting, or with its paper's on that paper's own environment.
 
-    One setting must suit every scale of reward, so `reach` and `step` are shares of the range of values.
+    One setting must suit every scale of reward, so `reach` and `step` are shares of the range of returns.
     """
     if (name, env.name) in PRESETS:
         return ju.make_agent(name, env)
     parameters: dict[str, Any] = dict(setting)
-    worst, best = env.spec.value_range()
+    if name == "dyna-bcql" and setting:  # its choices are the same with two atoms, and cheaper
+        parameters["num_atoms"] = 2
     if "reach" in parameters:
-        parameters["support"] = best + parameters.pop("reach") * (best - worst) * np.array([-1, 1])
+        parameters["support"] = prior_range(env.spec, True, parameters.pop("reach"))
     if "step" in parameters:
-        parameters["learning_rate"] = parameters.pop("step") * (best - worst)
-    if "epsilon_decay" in parameters:
-        parameters["exploration"] = ju.EpsilonGreedy(ju.PowerDecay(1.0, parameters.pop("epsilon_decay")))
+        parameters["learning_rate"] = parameters.pop("step") * np.ptp(env.spec.return_range())
+    if "epsilon" in parameters:
+        parameters["exploration"] = f"epsilon-decay:{parameters.pop('epsilon')}"
     return ju.make_agent(name, env, **parameters)
+
+
+def entrant(label: str, env: Any) -> ju.Agent:
+    """An agent with its defaults, or a challenger."""
+    return build(label.partition(",")[0], env, CHALLENGERS.get(label, {}))
 
 
 def play(agents: Mapping[str, ju.Agent], env: Any, seeds: range, steps: int, fewer: int) -> xr.Dataset:
     """Each agent's runs. A large environment gets one in `fewer` of the seeds."""
     used = seeds[::fewer] if env.spaces.num_states > LARGE else seeds
     return ju.sweep(agents, env, used, steps, record_every=steps)
+
+
+def for_each(study: Callable[[Any], Result], envs: Mapping[Any, Any]) -> dict[Any, Result]:
+    """Two environments at a time, so that one's runs fill the cores while the other compiles."""
+    with ThreadPoolExecutor(2) as pool:
+        return dict(zip(envs, pool.map(study, envs.values()), strict=True))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.running.compiled import make_room_to_compile
 
 
 class Timing(NamedTuple):
@@ -26,6 +27,7 @@ def time_sweep(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -
     """The whole of `sweep`, with drawing and solving the environments. The best warm call counts."""
     # The baselines need a device for each core. `sweep` uses every core from the one that users have.
     devices = jax.local_devices()[: 1 if jax.default_backend() == "cpu" else None]
+    make_room_to_compile(4)  # now, or a warm call might have to compile again
     first = seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices))
     warm = min(seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices)) for _ in range(repeats))
     return Timing(round(max(first - warm, 0), 1), round(runs * steps / warm))

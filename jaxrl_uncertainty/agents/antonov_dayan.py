@@ -8,7 +8,7 @@ from ..backups import BACKUPS, Backup
 from ..beliefs import CategoricalBelief, DirichletBelief, NormalGammaBelief, QuantileBelief
 from ..beliefs.normal_gamma import UPDATES
 from ..core import Agent, ExplorationRule, InputError, PowerDecay, Problem
-from ..core.errors import check_count, check_name, check_number, check_support
+from ..core.errors import check_count, check_flag, check_name, check_number, check_support
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
 from ..numerics.normal_gamma import MIN_SHAPE, NormalGamma
 from .belief_agent import BeliefAgent
@@ -63,7 +63,7 @@ def bql(
     support: tuple[float, float] | None = None,
     prior: Any = "uniform",
     prior_variance: float | None = None,
-    prior_shape: float = 1.51,
+    prior_shape: float = 2.86,
     optimistic: bool = True,
     discount: float | None = None,
     exploration: str | ExplorationRule = "vpi",
@@ -76,7 +76,10 @@ def bql(
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
-    bounds = check_support(prior_range(spec, optimistic, reach=1) if support is None else support)
+    reach = (
+        0.398 if check_flag("optimistic", optimistic) else 1
+    )  # from the middle, the prior must cover every return
+    bounds = check_support(prior_range(spec, optimistic, reach) if support is None else support)
     mean, variance = prior_moments(env, bounds, prior)
     doubt = 0.9 * variance if prior_variance is None else check_number("prior_variance", prior_variance)
     if not (doubt > 0).all():

@@ -31,14 +31,14 @@ MULTIPLIERS = {"moments": 0.25, "bootstrap": 0.125, "independent": 1.0}
 def q(
     env: Problem,
     learning_rate: float = 1.0,
-    decay: float = 0.6,
+    decay: float = 0.58,
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule = "epsilon-decay",
+    exploration: str | ExplorationRule = "epsilon-decay:0.179",
     backup: str | Backup = "max",
 ) -> Agent:
-    """Q-learning, by default epsilon-greedy with epsilon = 1 / sqrt(visits to the state)."""
+    """Q-learning, by default epsilon-greedy with epsilon falling as 1 / sqrt(visits to the state)."""
     spec = agent_spec(env, discount)
     belief = ScalarBelief(**_shared(spec, initial_value, optimistic, learning_rate, decay, backup))
     return BeliefAgent(belief, make_rule(exploration, spec))
@@ -67,14 +67,14 @@ def soft_q(
     env: Problem,
     slope: float | None = None,
     beta: float | None = None,
-    cooling: float = 30.0,
+    cooling: float = 22.4,
     prior_policy: Any = 1.0,
     learning_rate: float = 1.0,
-    decay: float = 0.6,
+    decay: float = 0.527,
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule = "epsilon-decay",
+    exploration: str | ExplorationRule = "epsilon-decay:0.164",
 ) -> Agent:
     """Soft Q-learning: mellowmax at G-learning's beta = slope * steps, or at a constant beta.
 
@@ -166,8 +166,9 @@ def published_settings(name: str, env: Problem) -> dict[str, Any]:
     shared = {"decay": 0.8, "initial_value": 0.0 if env.name == "noisy-grid" else None}
     # These tasks are noisy and easy to explore, so the backups can be softer than is safe elsewhere.
     own: dict[str, dict[str, Any]] = {
+        "q": {"exploration": "epsilon-decay"},
         "double-q": {"exploration": "epsilon-decay"},
-        "soft-q": {"cooling": 0.25},
+        "soft-q": {"exploration": "epsilon-decay", "cooling": 0.25},
         "uql": {"exploration": "epsilon-decay", "multiplier": 0.125, "initial_std": env.spec.reward_scale()},
     }
     return shared | own.get(name, {})

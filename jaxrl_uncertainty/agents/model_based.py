@@ -24,14 +24,14 @@ TINY = 1e-6  # the least of a setting that is divided by
 def dyna_bcql(
     env: Problem,
     optimism: float = 1.1,
-    headroom: float = 0.2,
-    untried_std: float = 0.7,
+    headroom: float = 0.459,
+    untried_std: float = 0.749,
     surprise_count: float = 0.02,
-    pooled_count: float = 0.8,
+    pooled_count: float = 0.25,
     shrinkage: float = 1.0,
     neglect: float = 1.0,
     propagation: float = 1.0,
-    revisit_weight: float = 1.0,
+    revisit_weight: float = 0.8,
     optimistic: bool = True,
     num_atoms: int = 32,
     num_outcomes: int = 8,
@@ -72,13 +72,13 @@ def dyna_bcql(
 
 def psrl(
     env: Problem,
-    transition_count: float = 0.00238,
-    reward_level: float = 0.424,
-    reward_spread: float = 0.537,
-    noise_scale: float = 0.328,
-    noise_floor: float = 0.0358,
-    noise_count: float = 39.1,
-    period: float = 0.0846,
+    transition_count: float = 0.000104,
+    reward_level: float = 0.495,
+    reward_spread: float = 0.302,
+    noise_scale: float = 0.178,
+    noise_floor: float = 0.0515,
+    noise_count: float = 9.28,
+    period: float = 0.115,
     discount: float | None = None,
 ) -> Agent:
     """Posterior sampling: act optimally in a model drawn from Dirichlet and normal-gamma posteriors."""
@@ -102,9 +102,9 @@ def psrl(
 
 def ucbvi(
     env: Problem,
-    variance_scale: float = 0.103,
-    count_scale: float = 0.00834,
-    period: float = 0.128,
+    variance_scale: float = 0.188,
+    count_scale: float = 0.0154,
+    period: float = 0.129,
     discount: float | None = None,
 ) -> Agent:
     """Upper-confidence value iteration: act optimally in the empirical model, with Bernstein bonuses."""

@@ -11,6 +11,7 @@ from ..backups import BACKUPS, Backup, FollowVPI, Softmax, UnbiasedTemperature
 from ..beliefs.network import NetworkBelief
 from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Schedule, Spec, VectorSpaces
 from ..core.errors import check_count, check_flag, check_name, check_number, check_support
+from ..core.spec import NOISE_MARGIN
 from ..exploration import VPI, EpsilonGreedy
 from ..networks import CategoricalHead, Head, MakeNetwork, Perceptron, QuantileHead, ScalarHead
 from ..networks.optimizers import check_optimizer
@@ -164,7 +165,8 @@ def _default_span(spec: Spec, has_priors: bool) -> tuple[float, float]:
         return low, high
     # Adam's jitter is a share of the unit, and blurs values whose declared range is loose. A sum of
     # independent rewards spreads only as the root of their number.
-    radius = min(spec.reward_scale() * math.sqrt(spec.effective_horizon()), (high - low) / 2)
+    one_step = spec.reward_scale() / 2 + NOISE_MARGIN * max(spec.step_noise, spec.final_noise)
+    radius = min(one_step * math.sqrt(spec.effective_horizon()), (high - low) / 2)
     return (low + high) / 2 - radius, (low + high) / 2 + radius
 
 

@@ -38,7 +38,7 @@ AGENTS: dict[str, Callable[..., Agent]] = {
 PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
     ("bcql", "bimodal-chain"): lambda env: {"num_atoms": 12, "support": env.spec.return_range()},
     ("bcql", "modified-loop"): lambda env: loop_settings(env, num_atoms=12, prior_strength=1.02),
-    ("bql", "modified-loop"): lambda env: loop_settings(env, prior_variance=6.45),
+    ("bql", "modified-loop"): lambda env: loop_settings(env, prior_variance=6.45, prior_shape=1.51),
     ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
     ("qql", "modified-loop"): lambda env: loop_settings(env, num_quantiles=23, learning_rate=0.57),
     **{

@@ -214,20 +214,20 @@ class DynaBelief(Belief):
         # Doubt grows about an action that others leave behind, so that bad luck cannot bury it for ever.
         usual = prior.neglect * state.visits.sum() / jnp.maximum(tried.sum(), 1)
         usual_here = prior.neglect * state.visits / self.spaces.num_actions
-        observed = scatter * jnp.sqrt(1 + usual_here / (PATIENCE * count)) + noise
-        observed += prior.pooled_count * pooled * jnp.sqrt(1 + usual / count)
+        rarity = jnp.sqrt(1 + usual / count)
+        observed = jnp.maximum(scatter, count * noise) * jnp.sqrt(1 + usual_here / (PATIENCE * count)) + noise
+        observed += prior.pooled_count * pooled * rarity
         untried_std = prior.untried_std * jnp.sqrt(unknown * jnp.sqrt(1 + usual_here)) + typical_std
 
         # A pair's own error recurs in its successors' values with each revisit, up to perfect correlation.
-        own = jnp.sqrt((1 - pull) * observed + prior.surprise_count * unknown) / count
+        own = jnp.sqrt((1 - pull) * observed + prior.surprise_count * unknown * rarity) / count
         inherited = average(next_std)
         shared = jnp.minimum(self.revisit_weight * state.revisits * own, inherited)
         middle = (low + high) / 2
         above_middle = (tried * count * (reward - middle)).sum() / (1 + state.visits.sum())
+        guess = middle + jnp.maximum(above_middle, 0) + typical_mean
         return state._replace(
-            q_mean=jnp.where(
-                tried, target + pull * (middle - reward), middle + jnp.maximum(above_middle, 0) + typical_mean
-            ),
+            q_mean=jnp.where(tried, target + pull * (middle - reward), guess),
             q_std=jnp.where(tried, jnp.sqrt(own**2 + 2 * own * shared + inherited**2), untried_std),
         )
 

@@ -10,7 +10,8 @@ from ..envs import DeclaredEnvironment
 from ..running.replaying import belief_of
 
 # Defaults for a log, in the recipes that take them. Nobody explores in a replay, so optimism is only bias.
-EITHER_PASS = {"optimistic": False}
+# Nor is the noise known, so the belief about it starts as weak as the paper's.
+EITHER_PASS = {"optimistic": False, "prior_shape": 1.51}
 # With no level left to learn, a belief can afford the atoms to draw a distribution.
 SECOND_PASS = {"num_atoms": 21}
 

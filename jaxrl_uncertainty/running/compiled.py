@@ -85,9 +85,9 @@ def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> 
     return advance_on_accelerator((tile, np.array(segments, np.int32), length), progress)
 
 
-def make_room_to_compile() -> None:
-    """Have JAX drop its compiled programs if they are many. It compiles again any that are needed."""
-    if len(_programs) >= MAX_PROGRAMS:
+def make_room_to_compile(programs: int = 1) -> None:
+    """Have JAX drop its compiled programs unless this many more will fit. It compiles any again at need."""
+    if len(_programs) + programs > MAX_PROGRAMS:
         _programs.clear()
         jax.clear_caches()
 

@@ -4,8 +4,9 @@ import pytest
 import xarray as xr
 
 import jaxrl_uncertainty as ju
+from experiments.common import tabular_agents
 from experiments.leaderboard import __main__ as leaderboard
-from experiments.leaderboard import studies, suite, tune
+from experiments.leaderboard import studies, suite, tune, unseen
 
 
 def test_small_form(tmp_path):
@@ -30,11 +31,30 @@ def test_ratios_are_paired_and_averaged_geometrically():
     np.testing.assert_allclose(table.loc["new"], [0.125, 2, 0.5, 0.5, 0.5])
 
 
-def test_every_setting_and_first_guess_builds_on_every_environment():
-    assert suite.SETTINGS.keys() == tune.SPACES.keys()
-    for label, env in suite.make_suite().items():
-        for name, setting in suite.SETTINGS.items():
-            guess = {parameter: space[0] for parameter, space in tune.SPACES[name].items()}
-            assert setting.keys() in (guess.keys(), set())
-            if (name, label) not in suite.PRESETS:
-                assert suite.build(name, env, setting).spaces == suite.build(name, env, guess).spaces
+def test_every_challenger_and_first_guess_builds_on_every_environment():
+    assert set(tune.SPACES) == set(tabular_agents())
+    for env in (suite.make_suite() | unseen.make_unseen()).values():
+        for label in suite.CHALLENGERS:
+            assert suite.entrant(label, env).spaces == env.spaces
+        for name, spaces in tune.SPACES.items():
+            guess = {parameter: space[0] for parameter, space in spaces.items()}
+            assert suite.build(name, env, guess).spaces == env.spaces
+
+
+def test_unseen_tasks_have_the_values_that_can_be_worked_out():
+    tasks = unseen.make_unseen()
+    assert ju.solve(tasks["two-step"]).values[0] == pytest.approx(0.7 * 0.7 + 0.3 * 0.55)
+    assert ju.solve(tasks["gambler"]).values[7] == pytest.approx(0.4), "from 8 coins, stake them all"
+    best_leaf = np.sin(np.arange(13, 40) ** 2).max()
+    assert ju.solve(tasks["tree"]).values[0] == pytest.approx(0.95**2 * best_leaf)
+
+
+def test_the_surface_finds_the_least_mean_regret_where_rare_runs_get_stuck():
+    """Typical runs do best at the lowest setting, but get stuck ever more often there."""
+    rng = np.random.default_rng(0)
+    points = rng.uniform(-1.5, 1.5, (4, 500, 1))
+    usual, chance = np.exp(points), 0.05 * np.exp(-points)
+    regrets = usual + 20 * (rng.random((4, 500, 8)) < chance)  # the mean, 2 cosh(x), is least at 0
+    grid = np.linspace(-1.5, 1.5, 61)[:, None]
+    best = min(grid, key=tune.fit_surface(points, regrets))
+    assert abs(best[0]) < 0.2
