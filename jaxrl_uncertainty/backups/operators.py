@@ -125,7 +125,7 @@ class FollowVPI(Backup):
     weight: Float[ArrayLike, ""]
     fade: Float[ArrayLike, ""]
 
-    def __init__(self, weight: float = 1.0, fade: float = 0.12) -> None:
+    def __init__(self, weight: Float[ArrayLike, ""] = 1.0, fade: float = 0.12) -> None:
         self.weight, self.fade = check_number("weight", weight, low=0), check_number("fade", fade, 0, 1)
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
@@ -143,7 +143,7 @@ class FollowVPI(Backup):
     def _choice(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
         assert evidence.std is not None
         action = (evidence.mean + self.weight * gaussian_vpi(evidence.mean, evidence.std)).argmax()
-        return action, self.fade * (evidence.mean[action] - values[action])
+        return action, (evidence.mean[action] - values[action]) * self.fade
 
 
 BACKUPS: dict[str, Callable[[], Backup]] = {"max": Max, "softmax": Softmax, "mellowmax": Mellowmax}

@@ -13,7 +13,7 @@ def test_small_form(tmp_path):
     leaderboard.main(tmp_path, seeds=4, steps=500, agent=["ucbvi", "q"], env=["loop"], part=["regret"])
     summary = pd.read_csv(tmp_path / "summary.csv").set_index("agent")["mean"]
     ratios = pd.read_csv(tmp_path / "leaderboard.csv").set_index("agent")["mean"]
-    assert ratios["q"] == pytest.approx(summary["q"] / summary["ucbvi"], rel=1e-4)
+    assert ratios["ucbvi"] == pytest.approx(summary["ucbvi"] / summary["q"], rel=1e-4)
     assert (tmp_path / "leaderboard.png").stat().st_size
 
 
