@@ -95,7 +95,9 @@ class Recording:
 def shapes_of(function: Callable[..., Any], *arguments: Any) -> Any:
     """`eqx.filter_eval_shape`, remembered: tracing again would take a tenth of a short sweep."""
     leaves, structure = jax.tree.flatten(arguments)
-    blanks = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)
+    blanks = tuple(
+        jax.ShapeDtypeStruct(x.shape, jax.typeof(x).dtype) if eqx.is_array(x) else x for x in leaves
+    )
     return _traced_shapes(function, structure, blanks, jax.enable_x64.value)
 
 
