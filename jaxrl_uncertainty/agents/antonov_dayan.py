@@ -76,9 +76,8 @@ def bql(
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
-    reach = (
-        0.398 if check_flag("optimistic", optimistic) else 1
-    )  # from the middle, the prior must cover every return
+    # An optimistic prior has the tuned reach. From the middle, the prior must cover every return.
+    reach = 0.398 if check_flag("optimistic", optimistic) else 1
     bounds = check_support(prior_range(spec, optimistic, reach) if support is None else support)
     mean, variance = prior_moments(env, bounds, prior)
     doubt = 0.9 * variance if prior_variance is None else check_number("prior_variance", prior_variance)

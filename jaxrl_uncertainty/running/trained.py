@@ -52,9 +52,8 @@ class TrainedAgent(NamedTuple):
     def values(self, observation: Any) -> ActionValues:
         """The belief about each action's expected return, with its `mean`, `std` and `vpi()`."""
         if isinstance(self.agent, Planner):  # it holds a model, whose values come with no spread
-            mean = eqx.filter_jit(Planner.diagnostics)(self.agent, self.state).q_mean[
-                self._check(observation)
-            ]
+            table = eqx.filter_jit(Planner.diagnostics)(self.agent, self.state).q_mean
+            mean = table[self._check(observation)]
             return Gaussian(mean, jnp.zeros_like(mean))
         return self._ask("predict", observation)
 
