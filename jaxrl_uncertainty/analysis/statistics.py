@@ -14,7 +14,8 @@ DEFAULT_METRICS = ("total_reward", "regret", "optimal_episode_share")
 SUMMARY_COLUMNS = ["env", "agent", "metric", "mean", "ci_low", "ci_high", "runs"]
 PAIRED_COLUMNS = [*SUMMARY_COLUMNS[:2], "baseline", *SUMMARY_COLUMNS[2:]]
 TRIMS = {"mean": 0.0, "iqm": 0.25}
-LOWER_IS_BETTER = ("regret", "cumulative_regret")
+LOWER_IS_BETTER = ("regret", "cumulative_regret", "abs_error", "greedy_abs_error", "wasserstein")
+ZERO_IS_BEST = ("bias", "greedy_bias")
 RUN_AXES = ("env_sample", "seed")
 
 
@@ -88,8 +89,11 @@ def probability_of_improvement(
     """How often each other agent beats `baseline` on the same seed. A tie counts as half."""
 
     def wins(values: xr.DataArray) -> xr.DataArray:
-        direction = -1 if values.name in lower_is_better else 1
-        return (1 + direction * _minus(values, baseline).pipe(np.sign)) / 2
+        if values.name in lower_is_better:
+            values = -values
+        elif values.name in ZERO_IS_BEST:
+            values = -abs(values)
+        return (1 + _minus(values, baseline).pipe(np.sign)) / 2
 
     table = _tabulate(results, metrics, confidence, wins)
     # Resampling cannot see an outcome that never came up. This is the exact bound for winning every time.

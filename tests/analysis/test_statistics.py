@@ -83,6 +83,12 @@ def test_improvement_means_more_reward_or_less_regret():
     assert table["ci_low"].min() >= 0 and table["ci_high"].max() <= 1
 
 
+def test_improvement_means_less_error_and_a_bias_nearer_zero():
+    bias = dataset(old=[2, 2, -2, -2], new=[1, -1, -1, -3])["regret"]
+    results = xr.Dataset({"bias": bias, "abs_error": abs(bias)})
+    assert ju.probability_of_improvement(results, "old", list(results))["mean"].tolist() == [0.75, 0.75]
+
+
 def test_winning_a_few_times_is_no_certainty():
     row = ju.probability_of_improvement(dataset(old=[0] * 5, new=[1] * 5), "old", ["total_reward"]).iloc[0]
     assert (row.ci_low, row.ci_high) == pytest.approx(stats.binomtest(5, 5).proportion_ci())
