@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.analysis.plots import add_legend
-from jaxrl_uncertainty.core.errors import check_name
 
-from .common import Output, run_script
+from .common import Output, choose, run_script
 from .unbiased_grid import ERRORS
 
 SIZES = {
@@ -38,11 +37,7 @@ def main(
     out: Path = Path("results/estimator_bias"), env: Choice = None, agent: Choice = None, shorten: int = 1
 ) -> None:
     """The tables hold the errors after the last step. `shorten` divides the seeds and the steps."""
-    names, labels = env or list(SIZES), dict.fromkeys([*(agent or AGENTS), "q"])
-    for name in names:
-        check_name("environment", name, SIZES)
-    for label in labels:
-        check_name("agent", label, AGENTS)
+    names, labels = choose("environment", env, SIZES), choose("agent", agent and [*agent, "q"], AGENTS)
     output, summaries, differences = Output(out), [], []
     figure = Figure(figsize=(4 * len(names) + 1.5, 6.5), layout="constrained")
     for name, column in zip(names, figure.subplots(2, len(names), squeeze=False).T, strict=True):

@@ -9,10 +9,9 @@ import pandas as pd
 import xarray as xr
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.core.errors import check_name
 from jaxrl_uncertainty.running.compiled import make_room_to_compile
 
-from ..common import Output, run_script, tabular_agents
+from ..common import Output, choose, run_script, tabular_agents
 from .figures import plot_deep_sea, plot_ratios
 from .studies import DEEPEST, FAMILIES, WHOLE, ablate, calibrate, dive, relative_regret
 from .suite import CHALLENGERS, STEPS, SUITE, entrant, for_each, make_suite, play
@@ -44,12 +43,6 @@ def time_steps(names: Sequence[str], seeds: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["agent", "microseconds_per_step"])
 
 
-def _choose(kind: str, chosen: list[str] | None, known: Sequence[str]) -> list[str]:
-    for name in chosen or ():
-        check_name(kind, name, known)
-    return [name for name in known if not chosen or name in chosen]
-
-
 def main(
     out: Path = Path("results/leaderboard"),
     seeds: int = 64,
@@ -61,8 +54,8 @@ def main(
     challengers: bool = False,
 ) -> None:
     """Large environments get a quarter of the seeds. Agents are compared with psrl, or else the first one."""
-    names, parts = _choose("agent", agent, tabular_agents()), _choose("part", part, PARTS)
-    suite = make_suite(_choose("environment", env, list(SUITE)))
+    names, parts = choose("agent", agent, tabular_agents()), choose("part", part, PARTS)
+    suite = make_suite(choose("environment", env, SUITE))
     output, figures = Output(out), {}
     summaries: list[pd.DataFrame] = []
 

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 import jaxrl_uncertainty as ju
 
-from .suite import for_each, play
+from .suite import CHEAP_DYNA, for_each, play
 
 WHOLE = "dyna-bcql, whole"
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -38,10 +38,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
 
 
 def _variants(env: Any, changes: Mapping[str, dict[str, Any]]) -> dict[str, ju.Agent]:
-    """Actions depend on a belief's mean and spread, which two atoms hold as exactly as many."""
-    return {
-        label: ju.make_agent("dyna-bcql", env, num_atoms=2, **change) for label, change in changes.items()
-    }
+    return {label: ju.make_agent("dyna-bcql", env, **CHEAP_DYNA, **x) for label, x in changes.items()}
 
 
 def ablate(suite: Mapping[str, Any], seeds: int, steps: int) -> dict[str, xr.Dataset]:

@@ -29,6 +29,7 @@ SUITE: dict[str, tuple[str, dict[str, Any]]] = {
     "maximization-bias": ("maximization-bias", {}),
 }
 LARGE = 40  # states, above which planning is slow and an environment gets fewer seeds
+CHEAP_DYNA: dict[str, Any] = {"num_atoms": 2}  # its choices read a mean and a spread, which two atoms hold
 
 Setting = dict[str, float]
 # Settings that have less regret here than the agent's defaults, but fail elsewhere (docs/leaderboard.md).
@@ -62,8 +63,8 @@ def build(name: str, env: Any, setting: Setting) -> ju.Agent:
     if (name, env.name) in PRESETS:
         return ju.make_agent(name, env)
     parameters: dict[str, Any] = dict(setting)
-    if name == "dyna-bcql" and setting:  # its choices are the same with two atoms, and cheaper
-        parameters["num_atoms"] = 2
+    if name == "dyna-bcql" and setting:
+        parameters |= CHEAP_DYNA
     if "reach" in parameters:
         parameters["support"] = prior_range(env.spec, True, parameters.pop("reach"))
     if "step" in parameters:

@@ -5,12 +5,10 @@ from typing import Annotated
 
 import typer
 import xarray as xr
-from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.analysis.plots import add_legend
 
-from ..common import Output, run_script
+from ..common import Output, plot_panels, run_script
 from . import held_out
 
 ENVS = ["fox-grid", "noisy-grid"]
@@ -48,12 +46,10 @@ def main(
     """Bias is max Q - V*, averaged over states. The table averages over each run's second half."""
     output = Output(out)
     sweeps = [measure(name, seeds, steps, sampling) for name in env or ENVS]
-    figure = Figure(figsize=(2.5 + 4 * len(sweeps), 3.4), layout="constrained")
-    for axes, results in zip(figure.subplots(1, len(sweeps), squeeze=False)[0], sweeps, strict=True):
-        ju.plot_curve(axes, results, "greedy_bias")
+    figure = plot_panels(sweeps, "greedy_bias")
+    for axes in figure.axes:
         axes.axhline(0, color="grey", lw=0.5)
-        axes.set(title=results.attrs["env"], ylabel="max Q - V*, mean over states", yscale="symlog")
-    add_legend(figure, axes)
+        axes.set(ylabel="max Q - V*, mean over states", yscale="symlog")
     metrics = ["late_bias", "late_abs_bias", "late_abs_error"]
     output.write([ju.summarize(results, metrics) for results in sweeps], {"bias": figure})
 

@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 import typer
 import xarray as xr
-from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.analysis.plots import add_legend
 
-from ..common import Output, run_script
+from ..common import Output, plot_panels, run_script
 from . import held_out
 
 SIZES = [10, 14, 20]
@@ -45,11 +43,7 @@ def main(
     """Each run has patience * size^2 episodes, and one that fails counts as having needed them all."""
     output = Output(out)
     sweeps = [measure(n, seeds, round(patience * n**2)) for n in size or SIZES]
-    figure = Figure(figsize=(2 + 3.5 * len(sweeps), 3.4), layout="constrained")
-    for axes, results in zip(figure.subplots(1, len(sweeps), squeeze=False)[0], sweeps, strict=True):
-        ju.plot_curve(axes, results, "cumulative_regret")
-        axes.set_title(results.attrs["env"])
-    add_legend(figure, axes)
+    figure = plot_panels(sweeps, "cumulative_regret")
     output.table(
         "differences", pd.concat(ju.paired_differences(r, THOMPSON, ["episodes_to_solve"]) for r in sweeps)
     )

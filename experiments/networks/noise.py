@@ -7,17 +7,15 @@ import numpy as np
 import pandas as pd
 import typer
 import xarray as xr
-from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.analysis.plots import add_legend
 
-from ..common import Output, run_script
+from ..common import Output, plot_panels, run_script
 from . import held_out
 
 BANDIT = "noisy-bandit"
 ENVS = [BANDIT, "modified-loop"]
-WEIGHTS = [1, 30]  # Dearden's rule, and the network agents' default
+WEIGHTS = [1, 10]  # Dearden's rule, and the network agents' default
 
 
 class AleatoricVPI(ju.VPI):
@@ -61,11 +59,7 @@ def main(
     """Every agent is the same ensemble of quantile networks. Only the spread that VPI reads differs."""
     output = Output(out)
     sweeps = [measure(name, seeds, steps) for name in env or ENVS]
-    figure = Figure(figsize=(2.5 + 4 * len(sweeps), 3.4), layout="constrained")
-    for axes, results in zip(figure.subplots(1, len(sweeps), squeeze=False)[0], sweeps, strict=True):
-        ju.plot_curve(axes, results, "cumulative_regret")
-        axes.set_title(results.attrs["env"])
-    add_legend(figure, axes)
+    figure = plot_panels(sweeps, "cumulative_regret")
     pairs = [
         r.sel(agent=[f"epistemic, weight {w}", f"aleatoric, weight {w}"]) for r in sweeps for w in WEIGHTS
     ]

@@ -9,9 +9,8 @@ import pandas as pd
 import typer
 
 from jaxrl_uncertainty.agents import AGENTS
-from jaxrl_uncertainty.core.errors import check_name
 
-from ..common import Output
+from ..common import Output, choose
 from . import commands, scaling
 
 PARTS = ["baselines", "scaling", "calls", "commands"]
@@ -33,14 +32,8 @@ def main(
     out: Path = Path("results/speed"),
 ) -> None:
     """Sweeps are timed with no compilation cache, and compile time is shown apart."""
-    parts, agents, sizes = part or PARTS[:1], agent or list(AGENTS), size or list(scaling.SIZES)
-    for kind, names, known in (
-        ("part", parts, PARTS),
-        ("agent", agents, AGENTS),
-        ("size", sizes, scaling.SIZES),
-    ):
-        for name in names:
-            check_name(kind, name, known)
+    parts = choose("part", part or PARTS[:1], PARTS)
+    agents, sizes = choose("agent", agent, AGENTS), choose("size", size, scaling.SIZES)
     output = Output(out)
     print(f"{steps:,} steps a run on {jax.local_devices()}, JAX {jax.__version__}")
     if "baselines" in parts:

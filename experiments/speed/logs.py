@@ -1,13 +1,15 @@
 """Time the `fit` command on large logs: `python -m experiments.speed.logs [NAME...]`."""
 
+import functools
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from .timing import seconds
 
 ROWS = 1_000_000
 # Subjects, states and actions. Where there are several subjects, the k-th has a share 1/k of the rows.
@@ -32,10 +34,9 @@ def main(names: list[str]) -> None:
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             random_log(*SHAPES[name]).to_csv(Path(folder, "log.csv"), index=False)
-            start = time.perf_counter()
             command = [sys.executable, "-m", "jaxrl_uncertainty", "fit", f"{folder}/log.csv", "--out", folder]
-            subprocess.run(command, check=True, capture_output=True)
-            print(f"{name} {SHAPES[name]}: {time.perf_counter() - start:.1f} s")
+            took = seconds(functools.partial(subprocess.run, command, check=True, capture_output=True))
+            print(f"{name} {SHAPES[name]}: {took:.1f} s")
 
 
 if __name__ == "__main__":

@@ -114,7 +114,7 @@ def eql(
     # Members' starting noise feeds their backups, so it is kept to the size of one reward.
     default_std = max((best - worst) / 2 if form == "moments" else 0, spec.reward_scale())
     std = default_std if initial_std is None else initial_std
-    noise = NOISE_ALLOWANCE * max(spec.step_noise, spec.final_noise) if prior_noise is None else prior_noise
+    noise = NOISE_ALLOWANCE * spec.reward_noise() if prior_noise is None else prior_noise
     noise, size = (
         check_number("prior_noise", noise, low=0),
         check_count("num_members", num_members, 2, MAX_MEMBERS),

@@ -43,7 +43,7 @@ def dyna_bcql(
     `optimistic=False` suits a log: values count only on actions that were taken, and neglect adds no doubt.
     """
     spec, optimistic = _planning_spec(env, discount), check_flag("optimistic", optimistic)
-    (low, high), (worst, best), scale = _reward_range(spec), spec.value_range(), _unknown_reward_scale(spec)
+    (low, high), (worst, best), scale = spec.reward_range(), spec.value_range(), _unknown_reward_scale(spec)
     prior = DynaPrior(
         reward_range=np.array([low, high]),
         reward_noise=np.array([spec.step_noise, spec.final_noise]),
@@ -84,7 +84,7 @@ def psrl(
     """Posterior sampling: act optimally in a model drawn from Dirichlet and normal-gamma posteriors."""
     spec = _planning_spec(env, discount)
     (low, high), scale, can_end = (
-        _reward_range(spec),
+        spec.reward_range(),
         _unknown_reward_scale(spec),
         spec.final_rewards is not None,
     )
@@ -114,7 +114,7 @@ def ucbvi(
         variance_scale=check_number("variance_scale", variance_scale, low=0),
         count_bonus=check_number("count_scale", count_scale, low=0) * (best - worst),
         best_value=np.asarray(best),
-        noise=np.asarray(max(spec.step_noise, spec.final_noise)),
+        noise=np.asarray(spec.reward_noise()),
     )
     return _planner(rule, spec, period)
 
@@ -137,13 +137,7 @@ def _planning_spec(env: Problem, discount: float | None) -> Spec:
     return spec
 
 
-def _reward_range(spec: Spec) -> tuple[float, float]:
-    spec.reward_scale()  # refuses an environment that declares none
-    ends = [*(spec.step_rewards or ()), *(spec.final_rewards or ())]
-    return min(ends), max(ends)
-
-
 def _unknown_reward_scale(spec: Spec) -> float:
     """The range of rewards. Where episodes can end, it includes the 0 that is earned ever after."""
-    ends = [*_reward_range(spec), *([0.0] if spec.final_rewards and spec.step_rewards else [])]
+    ends = [*spec.reward_range(), *([0.0] if spec.final_rewards and spec.step_rewards else [])]
     return max(ends) - min(ends) or spec.reward_scale()

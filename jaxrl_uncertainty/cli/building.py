@@ -41,6 +41,14 @@ def settings_by_agent(names: Sequence[str], settings: Sequence[str]) -> dict[str
     return choices
 
 
+def fixed_settings(names: Sequence[str], settings: Sequence[str], remedy: str) -> dict[str, dict[str, Any]]:
+    """`settings_by_agent`, where a parameter may have only one value."""
+    choices = settings_by_agent(names, settings)
+    for repeated in (key for given in choices.values() for key in given if len(given[key]) > 1):
+        raise InputError(f"{repeated} is set twice; {remedy}")
+    return {name: {key: values[0] for key, values in given.items()} for name, given in choices.items()}
+
+
 def parse_setting(setting: str) -> tuple[str, Any]:
     """NAME=VALUE, where the value is a Python literal or else text."""
     key, equals, text = (part.strip() for part in setting.partition("="))

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -37,11 +37,12 @@ def fit(
     from ..core.files import replacing
     from ..running.configuration import describe
     from ..running.folders import claim
+    from .building import fixed_settings
     from .output import console, destination
 
     ju.setup()
     settings = {"discount": discount, "hindsight": hindsight, "seed": seed, "decimal": decimal}
-    settings |= _parameters(agent, params or [])
+    settings |= fixed_settings([agent], params or [], "fit each value on its own")[agent]
     with file.open("rb") as log:
         configuration = {"log": hashlib.file_digest(log, "sha256").hexdigest(), "agent": agent}
     with claim(destination(out, "fit", OUTPUTS), configuration | describe(settings)) as folder:
@@ -54,13 +55,3 @@ def fit(
     console.print(f"Values {source}, at discount {settings['discount']:g}:")
     console.print(fitted.values.to_string(index=False, max_rows=SHOWN_ROWS, na_rep="-"), soft_wrap=True)
     console.print(f"Wrote {', '.join(OUTPUTS)} to {folder}", soft_wrap=True)
-
-
-def _parameters(agent: str, settings: list[str]) -> dict[str, Any]:
-    from .building import settings_by_agent
-
-    choices = settings_by_agent([agent], settings)[agent]
-    for name, values in choices.items():
-        if len(values) > 1:
-            raise ju.InputError(f"{name} is set twice; fit each value on its own")
-    return {name: values[0] for name, values in choices.items()}

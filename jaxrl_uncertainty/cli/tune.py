@@ -55,12 +55,12 @@ def tune(
     from ..running.merging import merge_results
     from ..running.search_spaces import check_space, default_space
     from ..running.storage import RESULTS, write_results
-    from .building import build_env, settings_by_agent
+    from .building import build_env, fixed_settings, settings_by_agent
     from .output import console, destination, main_metrics, report_files, write_report
 
     ju.setup()
     problem, names = build_env(env, env_params or []), agents or DEFAULT_AGENTS
-    fixed = {name: _only_values(given) for name, given in settings_by_agent(names, params or []).items()}
+    fixed = fixed_settings(names, params or [], "use --search to try several values")
     spaces = {}
     for name, given in settings_by_agent(names, searches or []).items():
         space = {parameter: _parse_values(parameter, values) for parameter, values in given.items()}
@@ -87,13 +87,6 @@ def tune(
         for name, tuning in tunings.items():
             console.print(f"{name} tuned:", *(f"{key}={value}" for key, value in tuning.best.items()))
         write_report({"summary": ju.summarize(results, main_metrics(results))}, [results], folder)
-
-
-def _only_values(settings: dict[str, list]) -> dict[str, Any]:
-    for parameter, values in settings.items():
-        if len(values) > 1:
-            raise ju.InputError(f"{parameter} is fixed twice; use --search to try several values")
-    return {parameter: values[0] for parameter, values in settings.items()}
 
 
 def _parse_values(parameter: str, values: Sequence[Any]) -> Any:

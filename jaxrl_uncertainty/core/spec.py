@@ -40,14 +40,24 @@ class Spec:
     horizon: int | None = None  # every episode terminates within this many steps
     time_limit: int | None = None  # episodes are cut off here, which does not stop bootstrapping
 
+    def reward_range(self) -> tuple[float, float]:
+        """The range of mean rewards, on steps of either kind."""
+        ends = [*(self.step_rewards or ()), *(self.final_rewards or ())]
+        if not ends:
+            raise InputError("the environment declares no rewards; give it a reward_range, or give a support")
+        return min(ends), max(ends)
+
+    def reward_noise(self) -> float:
+        return max(self.step_noise, self.final_noise)
+
     def reward_scale(self) -> float:
         """The size of one step's rewards: their range or noise, and never 0."""
-        ends = self._declared_rewards()
-        return max(max(ends) - min(ends), self.step_noise, self.final_noise) or abs(ends[0]) or 1.0
+        low, high = self.reward_range()
+        return max(high - low, self.reward_noise()) or abs(low) or 1.0
 
     def value_range(self) -> tuple[float, float]:
         """A range that holds the expected return of any policy. At discount 1 an end may be infinite."""
-        self._declared_rewards()
+        self.reward_range()  # refuses an environment that declares none
         ends = list(self.final_rewards or ())
         for reward in self.step_rewards or ():
             collected = reward * _geometric_sum(self.discount, self._steps()) if reward else 0.0
@@ -80,11 +90,6 @@ class Spec:
         if self.step_rewards is None:
             return 0
         return math.inf if self.horizon is None else self.horizon - 1
-
-    def _declared_rewards(self) -> list[float]:
-        if self.step_rewards is None and self.final_rewards is None:
-            raise InputError("the environment declares no rewards; give it a reward_range, or give a support")
-        return [*(self.step_rewards or ()), *(self.final_rewards or ())]
 
 
 def _widen(bounds: tuple[float, float], margin: float) -> tuple[float, float]:

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from ..core import ActionValues, Belief, Discrete, Transition, seed_key
+from ..core import ActionValues, Belief, Discrete, Transition
 from ..running.devices import compile_loop, share_out, worker_devices
 from ..running.replaying import first_state, learn
+from ..running.shapes import device_bytes, state_shapes
 
 LANES = 32
 FEWEST_LANES = 2  # in a single lane, XLA copies the tables at every step
@@ -107,9 +108,8 @@ def _tiles(lengths: Int[np.ndarray, " subject"], lanes: int) -> Iterator[tuple[n
 
 
 def _most_lanes(belief: Belief) -> int:
-    leaves = jax.tree.leaves(eqx.filter_eval_shape(belief.init, seed_key(0)))
-    size = sum(leaf.size * leaf.dtype.itemsize for leaf in leaves if hasattr(leaf, "shape"))
-    return LANES if size <= LANE_BYTES and belief.small_steps else FEWEST_LANES
+    is_small = belief.small_steps and device_bytes(state_shapes(belief)) <= LANE_BYTES
+    return LANES if is_small else FEWEST_LANES
 
 
 class _Pieces:

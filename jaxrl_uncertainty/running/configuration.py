@@ -14,8 +14,9 @@ import numpy as np
 
 from ..core import Agent, Problem, seed_key
 from ..envs import sample_env
-from .recording import Recording, state_shapes
+from .recording import Recording
 from .rollout import start, step
+from .shapes import state_shapes
 from .tiling import Group, Layout
 
 MAX_LISTED = 256  # a larger array is described by its shape and a digest

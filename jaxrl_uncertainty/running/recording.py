@@ -1,20 +1,21 @@
 """The host side of one tile: drive it through compiled chunks, and turn its tallies into metrics."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import numpy as np
 
-from ..core import Agent, seed_key
+from ..core import Agent
+from ..core.errors import check_count
 from .compiled import MAX_SEGMENTS, Progress, Tally, Tile, advance_tile, diagnose_tile
 from .labels import axis_names, named_arrays
-from .value_errors import with_value_errors
+from .rollout import MAX_STEPS
+from .shapes import diagnostic_shapes, state_shapes
 
+DEFAULT_POINTS = 100
 MAX_SEGMENT_STEPS = 1000  # summed in float32, then added up in float64
 LATE_SHARE = 0.1  # of a run: the episodes that end in it make up `late_return`
 CHUNK_STEPS = 4096  # between returns to the host, for progress and Ctrl-C
@@ -92,33 +93,11 @@ class Recording:
                 yield [point, *(later for later, _ in rest)], length
 
 
-def shapes_of(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`eqx.filter_eval_shape`, remembered: tracing again would take a tenth of a short sweep."""
-    leaves, structure = jax.tree.flatten(arguments)
-    blanks = tuple(
-        jax.ShapeDtypeStruct(x.shape, jax.typeof(x).dtype) if eqx.is_array(x) else x for x in leaves
-    )
-    return _traced_shapes(function, structure, blanks, jax.enable_x64.value)
-
-
-@functools.lru_cache(maxsize=256)
-def _traced_shapes(function: Callable[..., Any], structure: Any, blanks: tuple, x64: bool) -> Any:
-    return eqx.filter_eval_shape(function, *jax.tree.unflatten(structure, blanks))
-
-
-def state_shapes(agent: Agent) -> Any:
-    return shapes_of(_initial_state, agent)
-
-
-def _initial_state(agent: Agent) -> Any:
-    return agent.init(seed_key(0))
-
-
-def diagnostic_shapes(agent: Agent) -> Any:
-    def diagnose(agent: Agent, state: Any) -> Any:
-        return with_value_errors(agent.diagnostics(state), None)
-
-    return eqx.filter_eval_shape(diagnose, agent, state_shapes(agent))
+def check_length(steps: Any, record_every: Any) -> tuple[int, int]:
+    """The steps in a run, and those between its points."""
+    steps = check_count("steps", steps, high=MAX_STEPS)
+    stride = -(-steps // DEFAULT_POINTS) if record_every is None else record_every
+    return steps, check_count("record_every", stride)
 
 
 def record(

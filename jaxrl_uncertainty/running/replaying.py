@@ -9,8 +9,7 @@ from jaxtyping import Array, ArrayLike, Int
 
 from ..agents import BeliefAgent
 from ..core import ActionValues, Belief, InputError, Transition, seed_key, subkeys
-from ..core.errors import check_count
-from .rollout import MAX_SEED
+from .rollout import check_seed
 
 
 def replay(
@@ -28,9 +27,7 @@ def replay(
     >>> values.mean.shape
     (4, 1)
     """
-    if not isinstance(seed, jax.Array):
-        seed = jnp.uint32(check_count("seed", seed, 0, MAX_SEED))
-    return _replay(belief_of(belief), transitions, seed)
+    return _replay(belief_of(belief), transitions, check_seed(seed))
 
 
 def belief_of(agent: Any) -> Belief:

@@ -57,10 +57,14 @@ def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) ->
     >>> print(transitions.observation)
     [0 1 2 0]
     """
-    if not isinstance(seed, jax.Array):
-        seed = jnp.uint32(check_count("seed", seed, 0, MAX_SEED))
+    seed = check_seed(seed)
     check_fit("the agent", agent, env)
     return _rollout(agent, sample_env(env, seed), seed, check_count("steps", steps, high=MAX_STEPS))
+
+
+def check_seed(seed: Int[ArrayLike, ""]) -> Int[Array, ""]:
+    """A JAX array passes as it is, since it may be traced."""
+    return seed if isinstance(seed, jax.Array) else jnp.uint32(check_count("seed", seed, 0, MAX_SEED))
 
 
 def check_fit(label: str, agent: Any, env: Any) -> None:

@@ -31,10 +31,10 @@ from ..numerics import wasserstein
 from ..numerics.choice import draw_index
 from ..planning import return_distributions, solve
 from .labels import axis_names, named_arrays
-from .recording import Recording
+from .recording import Recording, check_length
 from .replaying import belief_of
-from .rollout import MAX_STEPS, check_fit, rollout
-from .sweep import DEFAULT_POINTS, count_ids, list_ids
+from .rollout import check_fit, rollout
+from .sweep import count_ids, list_ids
 from .tiling import check_memory
 
 BATCH_RUNS = 64
@@ -104,11 +104,7 @@ def same_stream(
         check_fit(repr(label), learner, env)
     if not isinstance(sample_env(env, 0), TabularMDP):
         raise InputError(f"the true returns need a tabular environment, which {env.name} is not")
-    actor, steps = _actor(policy, env), check_count("steps", steps, high=MAX_STEPS)
-    stride = check_count(
-        "record_every", -(-steps // DEFAULT_POINTS) if record_every is None else record_every
-    )
-    recording = Recording(steps, stride)
+    actor, recording = _actor(policy, env), Recording(*check_length(steps, record_every))
     low, high = check_support(env.spec.return_range())
     atoms = np.linspace(low, high, check_count("true_atoms", true_atoms, 2, 5000))
     _check_size(learners, atoms, count_ids("seeds", seeds), recording, distributions)
@@ -122,7 +118,7 @@ def same_stream(
             mdp = sample_env(env, batch)
             true_q = np.broadcast_to(solve(mdp).q_values, (batch_runs, *env.spaces))
             true_probs = np.broadcast_to(return_distributions(mdp, atoms), (*true_q.shape, len(atoms)))
-        streams = _streams(actor, env, batch, steps)
+        streams = _streams(actor, env, batch, recording.steps)
         learned = [
             _label(_learn(learner, streams, batch, points, atoms, true_probs, distributions))
             for learner in learners.values()

@@ -16,13 +16,12 @@ from .devices import worker_devices
 from .folders import Destination
 from .jobs import Job
 from .labels import named_arrays
-from .recording import Recording, diagnostic_shapes
+from .recording import Recording, check_length
 from .results import Results, bytes_per_run, merge_variables
-from .rollout import MAX_SEED, MAX_STEPS, check_fit
+from .rollout import MAX_SEED, check_fit
+from .shapes import diagnostic_shapes
 from .tiling import Layout, check_memory, group_agents
 from .uniform import UniformActions, uniform_states
-
-DEFAULT_POINTS = 100
 
 
 def sweep(
@@ -73,11 +72,8 @@ def sweep(
         labelled = {label: UniformActions(agent) for label, agent in labelled.items()}
     if env_samples is not None and isinstance(env, Environment):
         raise InputError(f"env_samples needs a distribution over environments; {env.name} is a single one")
-    steps = check_count("steps", steps, high=MAX_STEPS)
-    stride = (
-        -(-steps // DEFAULT_POINTS) if record_every is None else check_count("record_every", record_every)
-    )
-    recording = Recording(steps, stride, _check_diagnostics(diagnostics, labelled.values()), final_state)
+    length = check_length(steps, record_every)
+    recording = Recording(*length, _check_diagnostics(diagnostics, labelled.values()), final_state)
 
     members, workers = list(labelled.values()), worker_devices(devices or jax.local_devices())
     runs_per_agent = count_ids("seeds", seeds) * (

@@ -17,7 +17,7 @@ from ..envs import TabularMDP, sample_env
 from ..envs.features import FeatureEnv
 from ..planning import solve
 from .compiled import Tile, World
-from .recording import shapes_of, state_shapes
+from .shapes import device_bytes, shapes_of, state_shapes
 
 # A CPU tile should fill the vector lanes and stay in cache. An accelerator wants all the runs it can hold.
 CPU_RUNS, CPU_CACHE_BYTES, VECTOR_LANES = 256, 2**19, 16
@@ -104,11 +104,11 @@ def group_agents(
         static_leaves, structure = jax.tree.flatten(static)
         alike.setdefault((structure, tuple(static_leaves), shapes), []).append((position, arrays))
 
-    env_bytes = 0 if isinstance(env, Environment) else _bytes(shapes_of(sample_env, env, [0]))
+    env_bytes = 0 if isinstance(env, Environment) else device_bytes(shapes_of(sample_env, env, [0]))
     groups = []
     for (structure, leaves, _), members in alike.items():
         positions, numbers = zip(*members, strict=True)
-        run_bytes = _bytes(state_shapes(agents[positions[0]])) + _bytes(numbers[0]) + env_bytes
+        run_bytes = device_bytes((state_shapes(agents[positions[0]]), numbers[0])) + env_bytes
         per_worker = math.ceil(len(members) * runs_per_agent / len(workers) / jax.process_count())
         tile_runs = _tile_runs(per_worker, max(run_bytes, 1), agents[positions[0]].small_steps, workers)
         stacked = jax.tree.map(lambda *values: np.stack(values), *numbers)
@@ -141,10 +141,3 @@ def _tile_runs(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequ
     sizes = [2**power for power in range(fewest.bit_length() - 1, most.bit_length())]
     overhead = wanted / 8  # what a step costs however few its runs, in runs
     return min(sizes, key=lambda size: math.ceil(per_worker / size) * (size + overhead))
-
-
-def _bytes(tree: Any) -> int:
-    """Device memory, where float64 on the host may become float32."""
-    word = 8 if jax.enable_x64.value else 4
-    arrays = [leaf for leaf in jax.tree.leaves(tree) if hasattr(leaf, "shape")]
-    return sum(x.size * min(x.dtype.itemsize, word) for x in arrays)

@@ -17,11 +17,11 @@ from ..beliefs.network import NetworkBelief, Spread
 from ..core import ActionValues, Agent, Discrete, Gaussian, InputError, Observation, VectorSpaces
 from ..core.errors import check_count, check_numbers
 from ..core.files import replacing
-from ..planning import Planner
 from . import blueprints
 from .labels import named_arrays
-from .recording import state_shapes
 from .replaying import belief_of
+from .shapes import state_shapes
+from .value_errors import reported_values
 
 FORMAT_VERSION = 1
 
@@ -51,15 +51,18 @@ class TrainedAgent(NamedTuple):
 
     def values(self, observation: Any) -> ActionValues:
         """The belief about each action's expected return, with its `mean`, `std` and `vpi()`."""
-        if isinstance(self.agent, Planner):  # it holds a model, whose values come with no spread
-            table = eqx.filter_jit(Planner.diagnostics)(self.agent, self.state).q_mean
-            mean = table[self._check(observation)]
-            return Gaussian(mean, jnp.zeros_like(mean))
-        return self._ask("predict", observation)
+        if hasattr(self.agent, "belief"):
+            return self._ask("predict", observation)
+        # An agent such as a planner reports only means, among its diagnostics.
+        table = reported_values(eqx.filter_jit(type(self.agent).diagnostics)(self.agent, self.state))
+        if table is None:
+            raise InputError(f"{type(self.agent).__name__} has no belief, and no q_mean in its diagnostics")
+        mean = table[self._check(observation)]
+        return Gaussian(mean, jnp.zeros_like(mean))
 
     def returns(self, observation: Any) -> Discrete | None:
         """Each action's distribution of returns, if the agent learns one."""
-        return None if isinstance(self.agent, Planner) else self._ask("returns", observation)
+        return self._ask("returns", observation) if hasattr(self.agent, "belief") else None
 
     def spread(self, observation: Any) -> Spread:
         """A network agent's `epistemic` and `aleatoric` standard deviation for each action."""

@@ -15,9 +15,13 @@ class ValueErrors(NamedTuple):
     greedy_abs_error: Float[Array, ""]
 
 
+def reported_values(diagnostics: Any) -> Float[Array, "state action"] | None:
+    return {name: array for name, _, array in named_arrays(diagnostics)}.get("q_mean")
+
+
 def with_value_errors(diagnostics: Any, optimal: Float[ArrayLike, "state action"] | None) -> Any:
     """Add the errors to diagnostics that hold a `q_mean`. They are NaN where no solution is known."""
-    q_mean = {name: array for name, _, array in named_arrays(diagnostics)}.get("q_mean")
+    q_mean = reported_values(diagnostics)
     if q_mean is None:
         return diagnostics
     truth = jnp.full_like(q_mean, jnp.nan) if optimal is None else jnp.asarray(optimal)
