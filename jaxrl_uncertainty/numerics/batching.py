@@ -74,7 +74,7 @@ def take_leading(x: Shaped[Array, "n *runs"], index: Int[Array, "m *runs"]) -> S
 
 def read(table: Shaped[ArrayLike, "..."], *index: Int[ArrayLike, "..."]) -> Shaped[Array, "..."]:
     """`table[index]` for indices known to be in range, without the cost of checking them."""
-    place = jnp.asarray(table).at[materialise(index)]
+    place = _place(jnp.asarray(table), index)
     # A gather is a scalar loop, and so would be any arithmetic fused with it.
     return materialise(place.get(mode="promise_in_bounds", wrap_negative_indices=False))
 
@@ -83,7 +83,16 @@ def write(tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
     """A table with `value` at an index known to be in range, or a tuple of tables with one value each."""
 
     def write_one(table: Shaped[Array, "..."], entry: Shaped[ArrayLike, "..."]) -> Shaped[Array, "..."]:
-        place = table.at[materialise(index)]
-        return place.set(materialise(entry), mode="promise_in_bounds", wrap_negative_indices=False)
+        place = _place(table, index)
+        rows = place.set(materialise(entry), mode="promise_in_bounds", wrap_negative_indices=False)
+        return rows.reshape(table.shape)
 
     return jax.tree.map(write_one, tables, value)
+
+
+def _place(table: Shaped[Array, "..."], index: tuple[Any, ...]) -> Any:
+    """`table.at[index]`, with the indexed axes as one, since XLA clamps each index of each gather."""
+    flat = jnp.asarray(index[0], int)
+    for size, position in zip(table.shape[1:], index[1:], strict=False):
+        flat = flat * size + position
+    return jax.lax.collapse(table, 0, len(index)).at[materialise(flat)]

@@ -106,8 +106,9 @@ def record(
     """Run a tile to the end, telling `on_chunk` each count of steps. Each result has a first axis of runs."""
     points, discount = recording.points, np.asarray(tile.world.discount, np.float64)
     time, progress, snapshots = start
-    blank = np.zeros((len(np.asarray(tile.seed)), len(Tally._fields), len(points)))
-    sums = np.moveaxis(snapshots.pop(SUMS, blank), 0, -1).copy()  # over the steps up to each point
+    sums = np.zeros((len(Tally._fields), len(points), len(np.asarray(tile.seed))))  # between points
+    if SUMS in snapshots:
+        sums += np.moveaxis(snapshots.pop(SUMS), 0, -1)
 
     def take_snapshot() -> None:
         if recording.diagnostics and (time % recording.record_every == 0 or time == recording.steps):
@@ -119,7 +120,7 @@ def record(
     take_snapshot()
     for targets, length in recording.chunks(time):
         progress, tallies = advance_tile(tile, progress, len(targets), length)
-        gained = np.array(jax.device_get(tallies), np.float64)[:, : len(targets)]
+        gained = np.array([np.asarray(rows)[: len(targets)] for rows in tallies], np.float64)
         since_point = time + length * np.arange(len(targets)) - points[np.subtract(targets, 1)]
         Tally(*gained).discounted_reward[:] *= discount ** since_point[:, None]
         for segment, point in enumerate(targets):
