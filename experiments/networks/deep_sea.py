@@ -17,7 +17,9 @@ SIZES = [10, 14, 20]
 THOMPSON = "boot-dqn"
 AGENTS: dict[str, tuple[str, dict]] = {
     THOMPSON: ("boot-dqn", {}),
+    "boot-dqn prior_correlation=0": ("boot-dqn", {"prior_correlation": 0}),
     "boot-dqn vpi": ("boot-dqn", {"exploration": "vpi"}),
+    "boot-dqn vpi prior_correlation=0": ("boot-dqn", {"exploration": "vpi", "prior_correlation": 0}),
     "boot-dqn vpi backup=max": ("boot-dqn", {"exploration": "vpi", "backup": "max"}),
     "dqn": ("dqn", {}),
 }

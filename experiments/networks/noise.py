@@ -15,7 +15,7 @@ from . import held_out
 
 BANDIT = "noisy-bandit"
 ENVS = [BANDIT, "modified-loop"]
-WEIGHTS = [1, 10]  # Dearden's rule, and the network agents' default
+WEIGHTS = [1, 3]  # Dearden's rule, and this ensemble's default
 
 
 class AleatoricVPI(ju.VPI):

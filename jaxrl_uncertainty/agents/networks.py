@@ -13,7 +13,7 @@ from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Sch
 from ..core.errors import check_count, check_flag, check_name, check_number, check_support
 from ..core.spec import NOISE_MARGIN
 from ..exploration import VPI, EpsilonGreedy
-from ..networks import CategoricalHead, Head, MakeNetwork, Perceptron, QuantileHead, ScalarHead
+from ..networks import CategoricalHead, Codebook, Head, MakeNetwork, Perceptron, QuantileHead, ScalarHead
 from ..networks.optimizers import check_optimizer
 from .belief_agent import BeliefAgent
 from .defaults import agent_spec, choose, default_support
@@ -23,7 +23,6 @@ MAX_COUNT = 2**31 - 1
 MAX_POINTS = 1000
 UNDECLARED_RETURN = 10.0
 EPSILON = LinearDecay(1.0, 0.01, 5000)
-VPI_WEIGHT = 30.0  # what is learnt serves many later episodes
 
 
 class Pace(NamedTuple):
@@ -36,12 +35,14 @@ class Pace(NamedTuple):
     update_every: int
     target_rate: float
     target_steps: int
+    prior_correlation: float = 0.0
+    vpi_weight: float = 10.0  # what is learnt serves many later episodes
 
 
 # A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
 TABULAR_PACE = Pace((64,), "adam", 5e-3, 128, 1, 0.1, 1)
 # Until its prior is cancelled, a tried action still looks new and is tried again.
-PRIOR_PACE = Pace((64,), "light-adam", 1e-2, 256, 1, 0.5, 1)
+PRIOR_PACE = Pace(Codebook(32), "light-adam", 1e-2, 256, 1, 0.5, 1, prior_correlation=0.9, vpi_weight=3.0)
 VECTOR_PACE = Pace((64, 64), "adam", 2e-3, 64, 4, 0.05, 10)
 
 
@@ -67,29 +68,40 @@ def network_agent(
     target_rate: float | None = None,
     target_steps: int | None = None,
     discount: float | None = None,
+    prior_correlation: float | None = None,
 ) -> Agent:
     spec = agent_spec(env, discount)
     scale = check_number("prior_scale", prior_scale, low=0)
-    given = Pace(network, optimizer, learning_rate, batch_size, update_every, target_rate, target_steps)  # type: ignore[arg-type]
-    pace = _default_pace(spec, scale > 0)._replace(
-        **{k: v for k, v in given._asdict().items() if v is not None}
-    )
     members = check_count("num_members", num_members, high=1000)
+    given: dict[str, Any] = {
+        "network": network,
+        "optimizer": optimizer,
+        "learning_rate": learning_rate,
+        "batch_size": batch_size,
+        "update_every": update_every,
+        "target_rate": target_rate,
+        "target_steps": target_steps,
+        "prior_correlation": prior_correlation,
+    }
+    chosen = {name: value for name, value in given.items() if value is not None}
+    reader = _head(head, spec, support, num_atoms, num_quantiles, scale > 0)
+    pace = _default_pace(spec, reader, members, scale > 0)._replace(**chosen)
     if members == 1 and scale > 0:
         raise InputError("prior_scale spreads the members apart, so it needs two or more members")
     if learning_rate is not None and hasattr(optimizer, "update"):
         raise InputError("that optimizer has its own learning rate; pass its name or function to set one")
-    own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(VPI_WEIGHT)}
+    own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(pace.vpi_weight)}
     rule = make_rule(own.get(str(exploration), exploration), spec)
     if backup is None:
         backup = FollowVPI(rule.weight) if isinstance(rule, VPI) and scale > 0 else "max"
     belief = NetworkBelief(
-        head=_head(head, spec, support, num_atoms, num_quantiles, scale > 0),
+        head=reader,
         backup=choose("backup", backup, BACKUPS),
         discount=np.asarray(spec.discount),
         learning_rate=_schedule(pace.learning_rate, decay_steps),
         target_rate=check_number("target_rate", pace.target_rate, 0, 1),
         prior_scale=scale if scale > 0 else None,
+        prior_correlation=check_number("prior_correlation", pace.prior_correlation, 0, 1),
         switch_rate=np.asarray(0.0 if spec.final_rewards or spec.time_limit else 1 - spec.discount),
         update_every=np.array(check_count("update_every", pace.update_every, high=MAX_COUNT), np.int32),
         warmup=np.array(check_count("warmup", warmup, 0, MAX_COUNT), np.int32),
@@ -165,17 +177,24 @@ def _default_span(spec: Spec, has_priors: bool) -> tuple[float, float]:
         return low, high
     # Adam's jitter is a share of the unit, and blurs values whose declared range is loose. A sum of
     # independent rewards spreads only as the root of their number.
-    one_step = spec.reward_scale() / 2 + NOISE_MARGIN * max(spec.step_noise, spec.final_noise)
+    one_step = spec.reward_scale() / 2 + NOISE_MARGIN * spec.reward_noise()
     radius = min(one_step * math.sqrt(spec.effective_horizon()), (high - low) / 2)
     return (low + high) / 2 - radius, (low + high) / 2 + radius
 
 
-def _default_pace(spec: Spec, has_priors: bool) -> Pace:
-    if not isinstance(spec.spaces, VectorSpaces):
-        return PRIOR_PACE if has_priors else TABULAR_PACE
-    # Longer targets learn long horizons sooner, but count the exploring actions on the way as the policy's.
-    horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
-    return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
+def _default_pace(spec: Spec, head: Head, members: int, has_priors: bool) -> Pace:
+    if isinstance(spec.spaces, VectorSpaces):
+        # Longer targets learn long horizons sooner, but count exploring actions on the way as the policy's.
+        horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
+        return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
+    if not has_priors:
+        return TABULAR_PACE
+    pace = PRIOR_PACE
+    if isinstance(head, CategoricalHead):  # logits have further to go than values
+        pace = pace._replace(learning_rate=3e-2)
+    if members == 2:  # their priors are +1 and -1, so a larger common part would decide the sign everywhere
+        pace = pace._replace(prior_correlation=0.0)
+    return pace
 
 
 def _schedule(learning_rate: float | Schedule, decay_steps: int | None) -> Schedule:

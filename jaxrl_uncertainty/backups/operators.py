@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core import InputError, Spaces
 from ..core.errors import check_number, check_numbers
-from ..numerics.batching import runs_last
+from ..numerics.batching import materialise, runs_last
 from ..numerics.choice import draw_index, random_argmax
 from ..numerics.softmax import mellowmax_policy, softmax_policy
 from ..numerics.vpi import gaussian_vpi
@@ -60,7 +60,7 @@ class Max(Backup):
     """Q-learning's hard maximum."""
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
-        return values.max()
+        return materialise(values.max())
 
     def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
         return Mixture(random_argmax(key, values)[None], jnp.ones(1, values.dtype))
@@ -125,7 +125,7 @@ class FollowVPI(Backup):
     weight: Float[ArrayLike, ""]
     fade: Float[ArrayLike, ""]
 
-    def __init__(self, weight: Float[ArrayLike, ""] = 1.0, fade: float = 0.12) -> None:
+    def __init__(self, weight: Float[ArrayLike, ""] = 1.0, fade: float = 0.2) -> None:
         self.weight, self.fade = check_number("weight", weight, low=0), check_number("fade", fade, 0, 1)
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:

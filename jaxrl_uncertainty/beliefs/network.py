@@ -91,6 +91,7 @@ class NetworkBelief(Belief):
     target_steps: int = eqx.field(static=True)
     buffer_size: int = eqx.field(static=True)
     spaces: AnySpaces = eqx.field(static=True)
+    prior_correlation: Float[ArrayLike, ""] = 0.0
     small_steps: ClassVar[bool] = False
 
     def __check_init__(self) -> None:
@@ -198,10 +199,17 @@ class NetworkBelief(Belief):
         if self.prior_scale is None:
             return jnp.zeros((self.members, self.spaces.num_actions))
         draws = self._ensemble(1)(networks, observation[None])[:, 0, :, 0]
-        return (draws - draws.mean(0)) / (draws.std(0) + 1e-6) * self.prior_scale
+        # With a part in common, an action's prior is near its successor's, and little is left to unlearn.
+        common, share = jnp.arange(self.members, dtype=draws.dtype)[:, None], self.prior_correlation
+        mixed = jnp.sqrt(share) * _standardise(common) + jnp.sqrt(1 - share) * _standardise(draws)
+        return _standardise(mixed) * self.prior_scale
 
     def _optimizer(self, steps: Int[Array, ""]) -> Any:
         return make_optimizer(self.optimizer, self.learning_rate(steps))
 
     def _ensemble(self, size: int | None = None) -> Ensemble:
         return Ensemble(self.network, self.spaces, self.members, size or self.head.size)
+
+
+def _standardise(draws: Float[Array, "member action"]) -> Float[Array, "member action"]:
+    return (draws - draws.mean(0)) / (draws.std(0) + 1e-6)

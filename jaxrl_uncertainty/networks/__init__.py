@@ -1,6 +1,6 @@
 """The parts of a network belief: networks, the heads that read them, and the replay buffer."""
 
 from .heads import CategoricalHead, Head, QuantileHead, ScalarHead
-from .perceptron import MakeNetwork, Perceptron
+from .perceptron import Codebook, MakeNetwork, Perceptron
 
-__all__ = ["CategoricalHead", "Head", "MakeNetwork", "Perceptron", "QuantileHead", "ScalarHead"]
+__all__ = ["CategoricalHead", "Codebook", "Head", "MakeNetwork", "Perceptron", "QuantileHead", "ScalarHead"]

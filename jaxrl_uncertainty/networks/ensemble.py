@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ..core import AnySpaces, InputError, Observation, VectorSpaces, seed_key
+from ..core import AnySpaces, InputError, Observation, Spaces, VectorSpaces, seed_key
 from .perceptron import MakeNetwork
 
 
@@ -29,6 +29,9 @@ class Ensemble:
         return jax.vmap(weights)(jnp.arange(self.members, dtype=jnp.int32))
 
     def __call__(self, weights: Any, observations: Array) -> Float[Array, "member batch action size"]:
+        if isinstance(self.spaces, Spaces) and len(observations) > self.spaces.num_states:
+            every_state = jnp.arange(self.spaces.num_states, dtype=observations.dtype)
+            return self(weights, every_state)[:, observations]  # each state once, however often it is drawn
         with jax.default_matmul_precision("highest"):
             outputs = jax.vmap(lambda own: jax.vmap(eqx.combine(own, _skeleton(self)))(observations))(weights)
         return outputs.reshape(self.members, len(observations), self.spaces.num_actions, self.size)

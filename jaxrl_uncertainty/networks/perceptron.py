@@ -1,9 +1,10 @@
-"""The default network."""
+"""The default networks."""
 
 from collections.abc import Callable, Sequence
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -42,6 +43,30 @@ class Layers(eqx.Module):
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             x = jax.nn.relu(x) @ weight + bias
         return x
+
+
+class Codebook(eqx.Module):
+    """Makes networks for numbered states, with one tanh layer that starts near 0 and no biases.
+
+    A state's outputs are near 0 until it is trained on, so an untried action keeps just its prior.
+    """
+
+    width: int = eqx.field(static=True)
+
+    def __call__(self, spaces: AnySpaces, outputs: int, key: PRNGKeyArray) -> "Codes":
+        code_key, readout_key = subkeys(key, 2)
+        codes = 0.05 * _uniform(code_key, spaces.num_states, self.width)
+        return Codes(codes, 4 * _uniform(readout_key, self.width, outputs))
+
+
+class Codes(eqx.Module):
+    codes: Float[Array, "state hidden"]
+    readout: Float[Array, "hidden output"]
+
+    def __call__(self, observation: Observation) -> Float[Array, " output"]:
+        # Adam's steps have one size, so a large readout, scaled down here, is slow to carry over what
+        # was learnt in one state to the untried actions of others.
+        return jnp.tanh(read(self.codes, observation)) @ self.readout * (4 * len(self.readout)) ** -0.5
 
 
 def _uniform(key: PRNGKeyArray, *shape: int) -> Float[Array, "*shape"]:

@@ -40,9 +40,10 @@ def build(blueprint: Any, arrays: Mapping[str, np.ndarray], own: Mapping[str, An
             return own[name]
         case {"module": module, "class": name, "fields": fields}:
             kind = getattr(sys.modules.get(module), name, None)
-            if not _is_part(kind) or list(fields) != _field_names(kind):
+            if not _is_part(kind) or set(fields) | set(_defaults(kind)) != set(_field_names(kind)):
                 raise InputError(f"the agent was saved with a {name} that this version cannot rebuild")
-            return _assemble(kind, {field: build(value, arrays, own) for field, value in fields.items()})
+            saved = {field: build(value, arrays, own) for field, value in fields.items()}
+            return _assemble(kind, _defaults(kind) | saved)
         case list():
             return tuple(build(item, arrays, own) for item in blueprint)
     return blueprint
@@ -57,9 +58,16 @@ def _field_names(kind: Any) -> list[str]:
     return list(kind._fields) if issubclass(kind, tuple) else [f.name for f in dataclasses.fields(kind)]
 
 
+def _defaults(kind: Any) -> dict[str, Any]:
+    """What an older file takes for a field added since, so such a default must keep the older behaviour."""
+    if issubclass(kind, tuple):
+        return dict(kind._field_defaults)
+    return {f.name: f.default for f in dataclasses.fields(kind) if f.default is not dataclasses.MISSING}
+
+
 def _assemble(kind: Any, fields: Mapping[str, Any]) -> Any:
     if issubclass(kind, tuple):
-        return kind(*fields.values())
+        return kind(**fields)
     part = object.__new__(kind)  # as unflattening does, since a constructor's arguments need not be fields
     for name, value in fields.items():
         object.__setattr__(part, name, value)

@@ -9,7 +9,8 @@ def means(folder, metric):
     return summary[summary["metric"] == metric].set_index(["env", "agent"])["mean"]
 
 
-def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path):
+def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path, monkeypatch):
+    monkeypatch.delitem(deep_sea.AGENTS, "boot-dqn vpi backup=max")
     deep_sea.main(size=[10], seeds=1, patience=1.5, out=tmp_path)
     solved = means(tmp_path, "solved")["deep-sea 10"]
     assert solved[["boot-dqn", "boot-dqn vpi", "dqn"]].tolist() == [1, 1, 0]
@@ -26,7 +27,7 @@ def test_aleatoric_vpi_never_stops_exploring(tmp_path):
     noise.main(env=["noisy-bandit"], seeds=1, steps=2000, out=tmp_path)
     regret = means(tmp_path, "regret")["noisy-bandit"]
     assert regret["epistemic, weight 1"] < regret["aleatoric, weight 1"]
-    assert regret["epistemic, weight 30"] < 1500 and regret["aleatoric, weight 30"] > 1900
+    assert regret["epistemic, weight 3"] < 500 and regret["aleatoric, weight 3"] > 1900
 
 
 def test_agents_balance_for_longer_than_chance(tmp_path, monkeypatch):

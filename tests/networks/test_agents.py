@@ -8,6 +8,8 @@ import pytest
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.core import seed_key
+from jaxrl_uncertainty.networks import Codebook
+from jaxrl_uncertainty.networks.ensemble import Ensemble
 
 # One safe arm, one noisy arm, and a state that is never reached.
 BANDIT = ju.TabularMDP(
@@ -41,6 +43,25 @@ def test_epistemic_spread_follows_ignorance_and_aleatoric_spread_follows_noise(t
     np.testing.assert_allclose(trained.returns(0).std ** 2, total, rtol=1e-3)
     # The noisy arm is known to be worse, so there is nothing to learn, though its return is often higher.
     assert trained.values(0).vpi().max() < 1e-3 and trained.returns(0).vpi()[1] > 0.2
+
+
+@pytest.mark.parametrize("correlation", [0, 0.9])
+def test_priors_have_the_spread_and_correlation_asked_for_and_no_bias(correlation):
+    env = ju.make_env("deep-sea", size=20)
+    agent = ju.make_agent("boot-dqn", env, num_members=100, prior_scale=2, prior_correlation=correlation)
+    state, (low, high) = agent.init(seed_key(0)), env.spec.return_range()
+    members = jax.vmap(lambda s: agent.belief.predict(state, s).members)(np.arange(400, dtype=np.int32))
+    units = (members.swapaxes(1, 2).reshape(800, 100) - (low + high) / 2) / ((high - low) / 2)
+    np.testing.assert_allclose(units.mean(1), 0, atol=0.02)  # untrained outputs have a spread of 0.03
+    np.testing.assert_allclose(units.std(1), 2, atol=0.02)
+    assert abs(np.corrcoef(units)[np.triu_indices(800, 1)].mean() - correlation) < 0.01
+
+
+def test_a_batch_that_repeats_states_gives_each_its_own_outputs():
+    ensemble = Ensemble(Codebook(4), ju.Spaces(3, 2), members=2, size=5)
+    weights, states = ensemble.init(seed_key(0)), np.array([2, 0, 0, 1, 2], np.int32)
+    expected = np.tanh(weights.codes[:, states]) @ weights.readout / 4
+    np.testing.assert_allclose(ensemble(weights, states).reshape(2, 5, 10), expected, atol=1e-6)
 
 
 def test_a_saved_agent_loads_by_itself(trained, tmp_path):
@@ -126,6 +147,7 @@ def test_tabular_agents_are_refused_on_vectors():
     [
         ({"head": "quantiles"}, "did you mean 'quantile'"),
         ({"prior_scale": 1}, "two or more members"),
+        ({"prior_correlation": 1.5}, "prior_correlation must be in"),
         ({"exploration": "vpi"}, "needs a spread"),
         ({"backup": "softmax"}, "needs uncertainty"),
         ({"optimizer": "adamm"}, "did you mean 'adam"),

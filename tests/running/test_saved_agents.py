@@ -43,6 +43,26 @@ def test_format_1_opens_whole_and_can_go_on_learning(name, tmp_path):
     assert jax.tree.structure(updated) == jax.tree.structure(loaded.state)
 
 
+def test_an_ensemble_saved_before_priors_could_be_correlated_keeps_its_own():
+    loaded = ju.load_agent(FOLDER / "boot-dqn.npz")
+    np.testing.assert_allclose(loaded.values(0).std, [613.44, 788.72], rtol=1e-4)
+
+
+class Reporter(ju.Agent):
+    """Has no belief, and reports its state as its values."""
+
+    spaces = ju.Spaces(2, 2)
+    init = act = update = None
+
+    def diagnostics(self, state):
+        return {"q_mean": state}
+
+
+def test_an_agent_of_your_own_answers_from_its_diagnostics():
+    trained = ju.TrainedAgent(Reporter(), jax.numpy.array([[0.0, 1.0], [3.0, 2.0]]))
+    assert [trained.action(0), trained.action(1)] == [1, 0] and trained.values(1).mean.tolist() == [3, 2]
+
+
 def test_a_planner_answers_with_the_values_of_its_model():
     mdp = ju.make_env("loop")
     agent = ju.make_agent("ucbvi", mdp)
