@@ -34,6 +34,14 @@ SIZES = {
     "51 atoms": Size(atoms=51),
     "float64": Size(bits=64),
 }
+# Planners and networks get fewer runs where their number is not what varies, and this share of the steps.
+SHORTENED = dict.fromkeys(SIZES, (40, 8)) | {
+    "base": (1024, 80),
+    "1 run": (1, 1),
+    "100,000 runs": (100_000, 80),
+    "500 states": (40, 40),
+    "100,000 states": (2, 40),
+}
 
 
 def rows(agents: Sequence[str], sizes: Sequence[str], steps: int, repeats: int) -> Iterator[dict[str, Any]]:
@@ -43,17 +51,18 @@ def rows(agents: Sequence[str], sizes: Sequence[str], steps: int, repeats: int) 
         if size.atoms != Size().atoms and not has_atoms:
             continue
         if not ju.make_agent(name, ju.make_env("chain")).small_steps:
-            if max(size) >= 100_000:
-                continue  # it would take hours, or more memory than there is
-            # Planners and networks get shorter runs, and fewer where their number is not what varies.
-            size = size._replace(runs=min(size.runs, 1024 if case == "base" else 40))
-            length = max(1, steps // (1 if size.runs == 1 else 40 if case in ("base", "500 states") else 8))
+            runs, share = SHORTENED[case]
+            size, length = size._replace(runs=runs), max(1, steps // share)
         settings = {"num_atoms": size.atoms} if has_atoms else {}
         settings |= {"buffer_size": length} if "buffer_size" in takes else {}
         with jax.enable_x64(size.bits == 64):
             family = ju.make_env("random-mdp", num_states=size.states, num_actions=size.actions)
             env = ju.sample_env(family, 0)
-            timing = time_sweep(ju.make_agent(name, env, **settings), env, size.runs, length, repeats)
+            try:
+                timing = time_sweep(ju.make_agent(name, env, **settings), env, size.runs, length, repeats)
+            except ju.InputError as refusal:  # such as a dense model that would not fit in memory
+                print(f"{name}, {case}: {refusal}")
+                continue
         yield {"agent": name, "size": case, "runs": size.runs, "steps": length, **timing._asdict()}
 
 

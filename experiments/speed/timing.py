@@ -1,6 +1,7 @@
 """Timing a sweep, cold and warm."""
 
 import gc
+import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import jax
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.running.compiled import make_room_to_compile
+
+LONG_SECONDS = 40  # a sweep that takes longer is timed once, with its compilation
 
 
 class Timing(NamedTuple):
@@ -29,6 +32,8 @@ def time_sweep(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -
     devices = jax.local_devices()[: 1 if jax.default_backend() == "cpu" else None]
     make_room_to_compile(4)  # now, or a warm call might have to compile again
     first = seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices))
+    if first > LONG_SECONDS:
+        return Timing(math.nan, round(runs * steps / first))
     warm = min(seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices)) for _ in range(repeats))
     return Timing(round(max(first - warm, 0), 1), round(runs * steps / warm))
 

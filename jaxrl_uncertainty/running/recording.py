@@ -78,7 +78,7 @@ class Recording:
         names = self.diagnostics
         return (row for row in named_arrays(diagnostics) if isinstance(names, bool) or row[0] in names)
 
-    def chunks(self, start: int = 0) -> Iterator[tuple[list[int], int]]:
+    def chunks(self, start: int = 0) -> Iterator[tuple[range, int]]:
         """Runs of equally long segments: the point that each segment leads up to, and their length."""
         segments = (
             (point, min(MAX_SEGMENT_STEPS, end - first))
@@ -86,11 +86,12 @@ class Recording:
             for first in range(begin, end, MAX_SEGMENT_STEPS)
             if first >= start
         )
-        # Diagnostics are read between calls, so a call must then stop at each point.
-        for _, alike in itertools.groupby(segments, lambda s: s if self.diagnostics else s[1]):
-            for point, length in alike:
-                rest = itertools.islice(alike, min(MAX_SEGMENTS, CHUNK_STEPS // length) - 1)  # noqa: B031
-                yield [point, *(later for later, _ in rest)], length
+        # A call must stop at each point to read diagnostics, and may not lead up to one point twice.
+        most = 1 if self.diagnostics or self.record_every > MAX_SEGMENT_STEPS else MAX_SEGMENTS
+        for length, alike in itertools.groupby(segments, lambda segment: segment[1]):
+            for point, _ in alike:
+                rest = list(itertools.islice(alike, min(most, CHUNK_STEPS // length) - 1))  # noqa: B031
+                yield range(point, point + 1 + len(rest)), length
 
 
 def check_length(steps: Any, record_every: Any) -> tuple[int, int]:
@@ -120,11 +121,11 @@ def record(
     take_snapshot()
     for targets, length in recording.chunks(time):
         progress, tallies = advance_tile(tile, progress, len(targets), length)
-        gained = np.array([np.asarray(rows)[: len(targets)] for rows in tallies], np.float64)
-        since_point = time + length * np.arange(len(targets)) - points[np.subtract(targets, 1)]
-        Tally(*gained).discounted_reward[:] *= discount ** since_point[:, None]
-        for segment, point in enumerate(targets):
-            sums[:, point] += gained[:, segment]
+        gained = Tally(*(np.asarray(rows)[: len(targets)] for rows in tallies))
+        if since_point := time - points[targets.start - 1]:
+            gained = gained._replace(discounted_reward=gained.discounted_reward * discount**since_point)
+        for total, rows in zip(sums, gained, strict=True):
+            total[targets.start : targets.stop] += rows
         time += length * len(targets)
         take_snapshot()
         on_chunk(
@@ -141,9 +142,10 @@ def record(
 
 def _metrics(sums: Tally, points: np.ndarray, discount: np.ndarray) -> dict[str, np.ndarray]:
     reward_to_go = np.zeros_like(sums.reward)
-    for point in reversed(range(len(points) - 1)):
-        carried = discount ** (points[point + 1] - points[point]) * reward_to_go[point + 1]
-        reward_to_go[point] = sums.discounted_reward[point + 1] + carried
+    strides = np.diff(points).tolist()
+    kept = {stride: discount**stride for stride in set(strides)}
+    for point, stride in reversed(list(enumerate(strides))):
+        reward_to_go[point] = sums.discounted_reward[point + 1] + kept[stride] * reward_to_go[point + 1]
     episodes, regret = sums.episodes.sum(0), sums.regret.sum(0)
     optimal_episodes = np.where(np.isnan(regret), np.nan, sums.optimal_episodes.sum(0))
     late = points > (1 - LATE_SHARE) * points[-1]
