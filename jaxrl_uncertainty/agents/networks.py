@@ -1,8 +1,8 @@
 """Recipes for the network agents: five configurations of one learner."""
 
-import functools
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ EPSILON = LinearDecay(1.0, 0.01, 5000)
 
 
 class Pace(NamedTuple):
-    """The defaults that depend on the kind of observation, and on whether there are priors to unlearn."""
+    """The defaults that depend on the kind of observation and network, and on whether there are priors."""
 
     network: Any
     optimizer: Any
@@ -36,13 +36,18 @@ class Pace(NamedTuple):
     target_rate: float
     target_steps: int
     prior_correlation: float = 0.0
-    vpi_weight: float = 10.0  # what is learnt serves many later episodes
+    vpi_weight: float = 30.0  # what is learnt serves many later episodes
+    make_backup: Callable[[Any], Backup] = FollowVPI  # for VPI with priors, given its weight
 
 
 # A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
 TABULAR_PACE = Pace((64,), "adam", 5e-3, 128, 1, 0.1, 1)
 # Until its prior is cancelled, a tried action still looks new and is tried again.
-PRIOR_PACE = Pace(Codebook(32), "light-adam", 1e-2, 256, 1, 0.5, 1, prior_correlation=0.9, vpi_weight=3.0)
+PRIOR_PACE = Pace((64,), "light-adam", 1e-2, 256, 1, 0.5, 1)
+# This network leaves untried actions' priors whole, so fainter doubt is enough to steer by.
+CODEBOOK_PACE = PRIOR_PACE._replace(
+    network=Codebook(32), prior_correlation=0.9, vpi_weight=3.0, make_backup=partial(FollowVPI, fade=0.2)
+)
 VECTOR_PACE = Pace((64, 64), "adam", 2e-3, 64, 4, 0.05, 10)
 
 
@@ -85,7 +90,7 @@ def network_agent(
     }
     chosen = {name: value for name, value in given.items() if value is not None}
     reader = _head(head, spec, support, num_atoms, num_quantiles, scale > 0)
-    pace = _default_pace(spec, reader, members, scale > 0)._replace(**chosen)
+    pace = _default_pace(spec, reader, members, scale > 0, network is not None)._replace(**chosen)
     if members == 1 and scale > 0:
         raise InputError("prior_scale spreads the members apart, so it needs two or more members")
     if learning_rate is not None and hasattr(optimizer, "update"):
@@ -93,7 +98,7 @@ def network_agent(
     own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(pace.vpi_weight)}
     rule = make_rule(own.get(str(exploration), exploration), spec)
     if backup is None:
-        backup = FollowVPI(rule.weight) if isinstance(rule, VPI) and scale > 0 else "max"
+        backup = pace.make_backup(rule.weight) if isinstance(rule, VPI) and scale > 0 else "max"
     belief = NetworkBelief(
         head=reader,
         backup=choose("backup", backup, BACKUPS),
@@ -118,7 +123,7 @@ def network_agent(
 
 
 def _configure(summary: str, **settings: Any) -> Callable[..., Agent]:
-    recipe = functools.partial(network_agent, **settings)
+    recipe = partial(network_agent, **settings)
     recipe.__doc__ = summary
     return recipe
 
@@ -182,14 +187,16 @@ def _default_span(spec: Spec, has_priors: bool) -> tuple[float, float]:
     return (low + high) / 2 - radius, (low + high) / 2 + radius
 
 
-def _default_pace(spec: Spec, head: Head, members: int, has_priors: bool) -> Pace:
+def _default_pace(spec: Spec, head: Head, members: int, has_priors: bool, has_network: bool) -> Pace:
     if isinstance(spec.spaces, VectorSpaces):
         # Longer targets learn long horizons sooner, but count exploring actions on the way as the policy's.
         horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
         return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
     if not has_priors:
         return TABULAR_PACE
-    pace = PRIOR_PACE
+    if has_network:
+        return PRIOR_PACE
+    pace = CODEBOOK_PACE
     if isinstance(head, CategoricalHead):  # logits have further to go than values
         pace = pace._replace(learning_rate=3e-2)
     if members == 2:  # their priors are +1 and -1, so a larger common part would decide the sign everywhere

@@ -125,7 +125,7 @@ class FollowVPI(Backup):
     weight: Float[ArrayLike, ""]
     fade: Float[ArrayLike, ""]
 
-    def __init__(self, weight: Float[ArrayLike, ""] = 1.0, fade: float = 0.2) -> None:
+    def __init__(self, weight: Float[ArrayLike, ""] = 1.0, fade: float = 0.12) -> None:
         self.weight, self.fade = check_number("weight", weight, low=0), check_number("fade", fade, 0, 1)
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:

@@ -57,6 +57,14 @@ def test_priors_have_the_spread_and_correlation_asked_for_and_no_bias(correlatio
     assert abs(np.corrcoef(units)[np.triu_indices(800, 1)].mean() - correlation) < 0.01
 
 
+def test_a_network_of_your_own_does_not_get_the_defaults_of_the_codebook():
+    def settings(**given):
+        agent = ju.make_agent("boot-dqn", BANDIT, exploration="vpi", **given)
+        return agent.exploration.weight, agent.belief.backup.fade, agent.belief.prior_correlation
+
+    assert settings() == (3, 0.2, 0.9) and settings(network=64) == (30, 0.12, 0)
+
+
 def test_a_batch_that_repeats_states_gives_each_its_own_outputs():
     ensemble = Ensemble(Codebook(4), ju.Spaces(3, 2), members=2, size=5)
     weights, states = ensemble.init(seed_key(0)), np.array([2, 0, 0, 1, 2], np.int32)
