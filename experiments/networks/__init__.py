@@ -1,7 +1,6 @@
-"""Experiments with the network agents. Seeds below `FIRST_SEED` are for tuning."""
-
-FIRST_SEED = 100
+"""Experiments with the network agents."""
 
 
-def held_out(seeds: int) -> range:
-    return range(FIRST_SEED, FIRST_SEED + seeds)
+def held_out(seeds: int, first: int = 100) -> range:
+    """Seeds below `first` are for tuning."""
+    return range(first, first + seeds)

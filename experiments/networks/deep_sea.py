@@ -28,7 +28,8 @@ AGENTS: dict[str, tuple[str, dict]] = {
 def measure(size: int, seeds: int, episodes: int) -> xr.Dataset:
     env = ju.make_env("deep-sea", size=size)
     agents = {label: ju.make_agent(name, env, **settings) for label, (name, settings) in AGENTS.items()}
-    results = ju.sweep(agents, env, held_out(seeds), episodes * size, record_every=size, progress=True)
+    unseen = held_out(seeds, first=1000)  # tuning on this task used more seeds
+    results = ju.sweep(agents, env, unseen, episodes * size, record_every=size, progress=True)
     solved_at = ju.deep_sea_solved_at(results["episode_return"].values[..., 1:] < 0.5, size)
     return results.assign_attrs(env=f"deep-sea {size}").assign(
         solved=(("agent", "seed"), np.isfinite(solved_at)),
