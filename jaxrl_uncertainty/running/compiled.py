@@ -15,7 +15,7 @@ from .devices import XLA_SUMS, compile_loop
 from .rollout import Run, start, step
 from .value_errors import with_value_errors
 
-MAX_SEGMENTS = 100  # per call, which bounds the buffer of tallies
+MAX_SEGMENTS = 100  # per call: it bounds the buffer of tallies, and covers a default sweep's points
 # A compiled tile holds some hundreds of memory maps, and Linux ends a process that reaches 65,530.
 MAX_PROGRAMS = 64
 _programs: list[None] = []  # one entry for each that is held

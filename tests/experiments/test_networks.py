@@ -9,8 +9,7 @@ def means(folder, metric):
     return summary[summary["metric"] == metric].set_index(["env", "agent"])["mean"]
 
 
-def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path, monkeypatch):
-    monkeypatch.delitem(deep_sea.AGENTS, "boot-dqn vpi backup=max")
+def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path):
     deep_sea.main(size=[10], seeds=1, patience=1.5, out=tmp_path)
     solved = means(tmp_path, "solved")["deep-sea 10"]
     assert solved[["boot-dqn", "boot-dqn vpi", "dqn"]].tolist() == [1, 1, 0]
