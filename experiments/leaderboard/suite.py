@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,8 +10,6 @@ import xarray as xr
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents.defaults import prior_range
 from jaxrl_uncertainty.agents.registry import PRESETS
-
-Result = TypeVar("Result")
 
 STEPS = 10_000
 SUITE: dict[str, tuple[str, dict[str, Any]]] = {
@@ -85,7 +83,7 @@ def play(agents: Mapping[str, ju.Agent], env: Any, seeds: range, steps: int, few
     return ju.sweep(agents, env, used, steps, record_every=steps)
 
 
-def for_each(study: Callable[[Any], Result], envs: Mapping[Any, Any]) -> dict[Any, Result]:
+def for_each[Result](study: Callable[[Any], Result], envs: Mapping[Any, Any]) -> dict[Any, Result]:
     """Two environments at a time, so that one's runs fill the cores while the other compiles."""
     with ThreadPoolExecutor(2) as pool:
         return dict(zip(envs, pool.map(study, envs.values()), strict=True))

@@ -3,14 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import equinox as eqx
 
 from ..core import Problem, Spec
 from ..core.errors import check_flag, check_name, check_number
-
-Part = TypeVar("Part", bound=eqx.Module)
 
 SPILL = 32  # ranges of returns x atoms; keeps the worst loss of mean, at discount 1, near 0.1% of the range
 
@@ -60,7 +57,7 @@ def default_num_atoms(spec: Spec) -> int:
     return max(fewest, 1 + 2 * math.ceil(6 / longest))
 
 
-def choose(kind: str, choice: str | Part, named: Mapping[str, Callable[[], Part]]) -> Part:
+def choose[Part: eqx.Module](kind: str, choice: str | Part, named: Mapping[str, Callable[[], Part]]) -> Part:
     """A component as given, or the one with that name and its default settings."""
     if isinstance(choice, eqx.Module):
         return choice

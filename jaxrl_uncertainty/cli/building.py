@@ -1,6 +1,7 @@
 """Environments and agents from the words on a command line."""
 
 import ast
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,8 +56,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     if not (key and equals and text):
         raise InputError(f"write a parameter as NAME=VALUE, not {setting!r}")
     owner, dot, name = key.rpartition(".")
-    try:
+    value = text
+    with contextlib.suppress(ValueError, SyntaxError):
         value = ast.literal_eval({"true": "True", "false": "False", "none": "None"}.get(text.lower(), text))
-    except (ValueError, SyntaxError):
-        value = text
     return owner + dot + name.replace("-", "_"), value

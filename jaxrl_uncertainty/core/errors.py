@@ -62,8 +62,8 @@ def check_numbers(name: str, value: Any, low: float = -math.inf, high: float = m
         return value
     try:
         array = np.asarray(value, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be numeric, not {' '.join(repr(value).split())[:60]}") from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numeric, not {' '.join(repr(value).split())[:60]}") from error
     bad = ~(np.isfinite(array) & (array >= low) & (array <= high))
     if bad.any():
         index = np.argwhere(bad)[0].tolist()

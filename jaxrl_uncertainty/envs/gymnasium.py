@@ -68,11 +68,11 @@ def _outcomes(name: str, env: Any) -> Float[np.ndarray, "row 6"]:
     try:
         pairs = np.ndindex(env.observation_space.n, env.action_space.n)
         return np.array([(s, a, p, to, r, end) for s, a in pairs for p, to, r, end in env.P[s][a]], float)
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"{name} needs Discrete spaces from 0, and P[state][action] must list "
             "(probability, next state, reward, terminated) for every pair"
-        ) from None
+        ) from error
 
 
 def _start(name: str, env: Any) -> Any:

@@ -3,18 +3,16 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
 MAX_UNROLLED = 16
-Tree = TypeVar("Tree")
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
-def runs_last(kernel: Kernel) -> Kernel:
+def runs_last[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
     """Batch `kernel` by appending the runs as a last axis to each of its array arguments.
 
     `vmap` puts runs first, which makes a sum over a dozen atoms a short scalar loop. With runs last
@@ -45,7 +43,7 @@ def leading_index(like: Shaped[Array, "n *runs"]) -> Int[Array, "n *runs"]:
     return jax.lax.broadcasted_iota(jnp.int32, like.shape, 0)
 
 
-def materialise(tree: Tree) -> Tree:
+def materialise[Tree](tree: Tree) -> Tree:
     """Compute these arrays once. XLA would otherwise repeat the work inside each reader's scalar loop."""
     return jax.lax.optimization_barrier(tree)
 
@@ -55,7 +53,7 @@ def total(x: Float[Array, "n *runs"]) -> Float[Array, "*runs"]:
     return jnp.tensordot(jnp.ones(len(x), x.dtype), materialise(x), axes=1, precision="highest")
 
 
-def fold(combine: Callable[[Tree, Tree], Tree], arrays: Any, identity: Tree) -> Tree:
+def fold[Tree](combine: Callable[[Tree, Tree], Tree], arrays: Any, identity: Tree) -> Tree:
     """Reduce a tuple of arrays together along their first axis, reading each element once.
 
     XLA may round a value differently each time that it is read, so two passes can disagree.
@@ -79,7 +77,7 @@ def read(table: Shaped[ArrayLike, "..."], *index: Int[ArrayLike, "..."]) -> Shap
     return materialise(place.get(mode="promise_in_bounds", wrap_negative_indices=False))
 
 
-def write(tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
+def write[Tree](tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
     """A table with `value` at an index known to be in range, or a tuple of tables with one value each."""
 
     def write_one(table: Shaped[Array, "..."], entry: Shaped[ArrayLike, "..."]) -> Shaped[Array, "..."]:

@@ -2,16 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-Tree = TypeVar("Tree")
 
-
-def repeat_while(
+def repeat_while[Tree](
     goes_on: Callable[[Tree], Bool[Array, ""]],
     change: Callable[[Int[Array, ""], Tree], Tree],
     state: Tree,
@@ -42,7 +40,7 @@ def repeat_while(
     return jax.lax.platform_dependent(state, cpu=while_needed, default=every_trip)
 
 
-def replace_if(
+def replace_if[Tree](
     due: Bool[Array, ""], make: Callable[[Any, Tree], Tree], inputs: Any, old: Tree, group: int
 ) -> Tree:
     """`make(inputs, old)` if it is due, and otherwise `old`, for runs that fall due at different steps.
@@ -83,7 +81,7 @@ def replace_if(
     return jax.lax.platform_dependent(due, inputs, old, cpu=if_due, default=masked)
 
 
-def _select(condition: Bool[Array, ""], new: Tree, old: Tree) -> Tree:
+def _select[Tree](condition: Bool[Array, ""], new: Tree, old: Tree) -> Tree:
     return jax.tree.map(functools.partial(jnp.where, condition), new, old)
 
 

@@ -5,21 +5,19 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
 
-Work = TypeVar("Work")
-
 # Leave only matrix products to YNNPACK. Its sums are slow over short axes, and can crash on constants.
 XLA_SUMS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
-# Use the widest vectors, and keep the barriers of `materialise`, which JAX 0.10 drops before fusing. Each
-# core has a tile of its own, so neither split an operation among cores nor schedule several at once.
+# Use the widest vectors. Each core has a tile of its own, so neither split an operation among cores nor
+# schedule several at once.
 # A small loop must not become one kernel either: the compiler aborts on a barrier inside one.
 CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner,small-while-loop-hoisting",
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,small-while-loop-hoisting",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     **XLA_SUMS,
 }
@@ -42,7 +40,7 @@ def worker_devices(devices: Sequence[Any]) -> list[Any]:
     return [devices[worker % len(devices)] for worker in range(max(cores, len(devices)))]
 
 
-def share_out(
+def share_out[Work](
     run: Callable[[Work, Any, threading.Event], None], pieces: Iterable[Work], workers: Sequence[Any]
 ) -> None:
     """Call `run(piece, device, stop)` as workers come free. An error or Ctrl-C sets `stop` for the rest.

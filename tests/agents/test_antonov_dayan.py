@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import rlax
 from scipy import stats
 
 import jaxrl_uncertainty as ju
@@ -26,7 +27,6 @@ def run(name, **parameters):
 
 @pytest.mark.filterwarnings("ignore::jaxrl_uncertainty.ClippingWarning")  # clipping must match too
 def test_catql_follows_rlax():
-    rlax = pytest.importorskip("rlax")
     first, last, steps = run(
         "catql", num_atoms=9, learning_rate=0.7, decay=0.6, prior=SETTINGS["prior"][..., :9]
     )
@@ -43,7 +43,6 @@ def test_catql_follows_rlax():
 
 
 def test_qql_follows_rlax():
-    rlax = pytest.importorskip("rlax")
     first, last, steps = run("qql", num_quantiles=40, learning_rate=0.57)
     quantiles, levels = first.quantiles, (jnp.arange(40) + 0.5) / 40
     gradient = jax.jit(jax.grad(rlax.quantile_q_learning))

@@ -54,8 +54,8 @@ def test_bad_features_are_refused(features):
         ju.with_features(ju.make_env("bimodal-chain"), features)
 
 
+@pytest.mark.gymnax
 def test_gymnax_keeps_termination_apart_from_the_time_limit():
-    pytest.importorskip("gymnax")
     env = ju.from_gymnax("CartPole-v1", max_steps_in_episode=15)
     _, falling = ju.rollout(Fixed(env.spaces, np.zeros(4)), env, 0, 30)
     assert falling.terminated.sum() >= 2 and not falling.truncated.any()
@@ -83,7 +83,7 @@ def test_gymnax_keeps_termination_apart_from_the_time_limit():
         ("CartPole-v1", {"reward_range": (1, 0)}, "reward_range"),
     ],
 )
+@pytest.mark.gymnax
 def test_gymnax_refusals(name, settings, message):
-    pytest.importorskip("gymnax")
     with pytest.raises(ju.InputError, match=message):
         ju.from_gymnax(name, **settings)

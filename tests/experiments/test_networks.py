@@ -29,15 +29,15 @@ def test_aleatoric_vpi_never_stops_exploring(tmp_path):
     assert regret["epistemic, weight 3"] < 500 and regret["aleatoric, weight 3"] > 1900
 
 
+@pytest.mark.gymnax
 def test_agents_balance_for_longer_than_chance(tmp_path, monkeypatch):
-    pytest.importorskip("gymnax")
     monkeypatch.setattr(cartpole, "AGENTS", ["dqn", "c51"])
     cartpole.main(seeds=1, steps=6000, out=tmp_path)
     returns = means(tmp_path, "late_return")
     assert len(returns) == 2 and (returns > 60).all()  # random actions last about 22 steps
 
 
+@pytest.mark.gymnax
 def test_speed_times_both_libraries():
-    pytest.importorskip("rejax")
     row = speed.measure(seeds=1, steps=2500, buffer_size=100, repeats=1)
     assert row["steps_per_s"] > 0 and row["rejax_steps_per_s"] > 0
