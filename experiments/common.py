@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents import AGENTS
-from jaxrl_uncertainty.agents.networks import NETWORK_AGENTS
+from jaxrl_uncertainty.agents.deep import NETWORK_AGENTS
 from jaxrl_uncertainty.analysis.plots import add_legend
 from jaxrl_uncertainty.analysis.tables import write_csv
 from jaxrl_uncertainty.core.errors import check_name

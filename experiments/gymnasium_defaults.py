@@ -8,8 +8,8 @@ import xarray as xr
 from jaxtyping import Float
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.planning import Planner
-from jaxrl_uncertainty.planning.exact import bellman_terms
+from jaxrl_uncertainty.agents.planning import Planner
+from jaxrl_uncertainty.exact.optimal import bellman_terms
 
 from .common import Output, run_script, tabular_agents
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.envs.fox import FOX_MAP, fox_grid
+from jaxrl_uncertainty.envs.builtin.overestimation import FOX_MAP, fox_grid
 
 from .common import Output, run_script
 

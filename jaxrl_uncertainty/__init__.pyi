@@ -11,6 +11,7 @@ from .analysis.statistics import probability_of_improvement as probability_of_im
 from .analysis.statistics import summarize as summarize
 from .analysis.style import agent_styles as agent_styles
 from .analysis.style import save_figure as save_figure
+from .backend.cache import setup as setup
 from .backups import Backup as Backup
 from .backups import ConstantTemperature as ConstantTemperature
 from .backups import Evidence as Evidence
@@ -22,6 +23,9 @@ from .backups import Mellowmax as Mellowmax
 from .backups import Softmax as Softmax
 from .backups import Temperature as Temperature
 from .backups import UnbiasedTemperature as UnbiasedTemperature
+from .behaviour import Fit as Fit
+from .behaviour import fit as fit
+from .behaviour.plots import plot_fit as plot_fit
 from .beliefs import CategoricalBelief as CategoricalBelief
 from .beliefs import DirichletBelief as DirichletBelief
 from .beliefs import DoubleBelief as DoubleBelief
@@ -31,7 +35,7 @@ from .beliefs import MomentBelief as MomentBelief
 from .beliefs import NormalGammaBelief as NormalGammaBelief
 from .beliefs import QuantileBelief as QuantileBelief
 from .beliefs import ScalarBelief as ScalarBelief
-from .beliefs.network import NetworkBelief as NetworkBelief
+from .beliefs.network.belief import NetworkBelief as NetworkBelief
 from .core import ActionValues as ActionValues
 from .core import Agent as Agent
 from .core import Belief as Belief
@@ -63,6 +67,9 @@ from .envs import sample_env as sample_env
 from .envs import sparse_mdp as sparse_mdp
 from .envs import tabular_mdp as tabular_mdp
 from .envs import with_features as with_features
+from .exact import meta_prior as meta_prior
+from .exact import return_distributions as return_distributions
+from .exact import solve as solve
 from .exploration import UCB as UCB
 from .exploration import VPI as VPI
 from .exploration import Boltzmann as Boltzmann
@@ -70,26 +77,19 @@ from .exploration import CVaR as CVaR
 from .exploration import EpsilonGreedy as EpsilonGreedy
 from .exploration import Greedy as Greedy
 from .exploration import Thompson as Thompson
-from .fitting import Fit as Fit
-from .fitting import fit as fit
-from .fitting.plots import plot_fit as plot_fit
-from .planning import meta_prior as meta_prior
-from .planning import return_distributions as return_distributions
-from .planning import solve as solve
-from .running import TrainedAgent as TrainedAgent
-from .running import load_agent as load_agent
-from .running import load_results as load_results
-from .running import replay as replay
-from .running import rollout as rollout
-from .running import setup as setup
-from .running import sweep as sweep
+from .loops.replay import replay as replay
+from .loops.rollout import rollout as rollout
+from .storage.merging import load_results as load_results
+from .storage.trained import TrainedAgent as TrainedAgent
+from .storage.trained import load_agent as load_agent
+from .sweeps.sweep import sweep as sweep
 
 __version__: str
 from .analysis.learning_plots import plot_learning as plot_learning
 from .analysis.learning_plots import plot_returns as plot_returns
 from .analysis.plots import plot_exploration as plot_exploration
 from .analysis.style import label_axes as label_axes
-from .running.search import Range as Range
-from .running.streams import same_stream as same_stream
-from .running.tuning import Tuning as Tuning
-from .running.tuning import tune as tune
+from .sweeps.streams import same_stream as same_stream
+from .tuning.search import Range as Range
+from .tuning.tune import Tuning as Tuning
+from .tuning.tune import tune as tune

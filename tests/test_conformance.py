@@ -10,10 +10,10 @@ import pytest
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents import AGENTS
-from jaxrl_uncertainty.core import seed_key, subkeys
+from jaxrl_uncertainty.backend.keys import seed_key, subkeys
+from jaxrl_uncertainty.core.labels import named_arrays
 from jaxrl_uncertainty.envs import ENVIRONMENTS
-from jaxrl_uncertainty.running.labels import named_arrays
-from jaxrl_uncertainty.running.rollout import start, step
+from jaxrl_uncertainty.loops.rollout import start, step
 
 SEEDS = np.arange(2, dtype=np.uint32)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.running.compiled import make_room_to_compile
+from jaxrl_uncertainty.sweeps.compiled import make_room_to_compile
 
 from ..common import Output, choose, run_script, tabular_agents
 from .figures import plot_deep_sea, plot_ratios

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.running.devices import worker_devices
+from jaxrl_uncertainty.backend.devices import worker_devices
 
 from ..common import Output, run_script
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents import AGENTS
-from jaxrl_uncertainty.agents.networks import NETWORK_AGENTS
+from jaxrl_uncertainty.agents.deep import NETWORK_AGENTS
 
 from .timing import seconds, time_sweep
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.running.compiled import make_room_to_compile
+from jaxrl_uncertainty.sweeps.compiled import make_room_to_compile
 
 LONG_SECONDS = 40  # a sweep that takes longer is timed once, with its compilation
 

@@ -9,7 +9,7 @@ from jaxtyping import ArrayLike, Float
 from ..core import Agent, Problem, Spec
 from ..core.errors import check_support
 from ..envs import TabularMDP, sample_env
-from ..planning.distributional import sample_returns
+from ..exact.distributions import sample_returns
 
 MAX_CLIPPED = 0.01  # as a share of the returns, and as the shift in their mean over the support's width
 TRIAL_ENVIRONMENTS = 32

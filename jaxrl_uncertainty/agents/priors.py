@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from ..core import InputError, Problem
 from ..core.errors import check_name, check_numbers
-from ..planning import meta_prior
+from ..exact import meta_prior
 
 PRIOR_ATOMS = 50  # that carry a named prior, for beliefs with no atoms of their own
 

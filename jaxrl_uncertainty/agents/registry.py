@@ -1,6 +1,5 @@
 """Agents by name."""
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,14 +8,16 @@ from ..core import Agent, Belief, InputError, Problem
 from ..core.errors import check_name, check_parameters
 from ..core.interfaces import check_env
 from ..core.plugins import check_call, is_reference, load_reference
+from ..core.spaces import check_tabular
 from ..exploration import VPI
-from .antonov_dayan import bcql, bql, catql, loop_settings, qql
 from .belief_agent import BeliefAgent
 from .clipping import check_own_support
+from .deep import NETWORK_AGENTS
 from .defaults import agent_spec
-from .fox import double_q, eql, published_settings, q, soft_q, uql
-from .model_based import dyna_bcql, psrl, ucbvi
-from .networks import NETWORK_AGENTS, check_tabular
+from .distributional import bcql, bql, catql, qql
+from .estimators import double_q, eql, q, soft_q, uql
+from .planners import dyna_bcql, psrl, ucbvi
+from .presets import PRESETS
 
 AGENTS: dict[str, Callable[..., Agent]] = {
     "bcql": bcql,
@@ -32,20 +33,6 @@ AGENTS: dict[str, Callable[..., Agent]] = {
     "ucbvi": ucbvi,
     "dyna-bcql": dyna_bcql,
     **NETWORK_AGENTS,
-}
-
-# A paper's own settings are the defaults on that paper's environment.
-PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
-    ("bcql", "bimodal-chain"): lambda env: {"num_atoms": 12, "support": env.spec.return_range()},
-    ("bcql", "modified-loop"): lambda env: loop_settings(env, num_atoms=12, prior_strength=1.02),
-    ("bql", "modified-loop"): lambda env: loop_settings(env, prior_variance=6.45, prior_shape=1.51),
-    ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
-    ("qql", "modified-loop"): lambda env: loop_settings(env, num_quantiles=23, learning_rate=0.57),
-    **{
-        (agent, env): functools.partial(published_settings, agent)
-        for agent in ("eql", "q", "double-q", "soft-q", "uql")
-        for env in ("fox-grid", "fox-grid (binary)", "noisy-grid", "maximization-bias")
-    },
 }
 
 
@@ -68,7 +55,7 @@ def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
     check_parameters(name, recipe, parameters)
     check_env(env)
     if name in AGENTS and name not in NETWORK_AGENTS:
-        check_tabular(name, env)
+        check_tabular(name, env.spaces, env.name)
     preset = PRESETS.get((name, env.name))
     built = recipe(env, **((preset(env) if preset else {}) | parameters))
     agent = BeliefAgent(built, VPI()) if isinstance(built, Belief) else built

@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from ..backend.batching import materialise, runs_last
 from ..core import InputError, Spaces
 from ..core.errors import check_number, check_numbers
-from ..numerics.batching import materialise, runs_last
 from ..numerics.choice import draw_index, random_argmax
 from ..numerics.softmax import mellowmax_policy, softmax_policy
 from ..numerics.vpi import gaussian_vpi

@@ -7,8 +7,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Real
 
+from ..backend.batching import leading_index, materialise, runs_last, total
 from ..core.errors import check_number
-from ..numerics.batching import leading_index, materialise, runs_last, total
 from ..numerics.softmax import matched_inverse_temperature, scaled, unbiased_inverse_temperature
 
 

@@ -2,7 +2,7 @@
 
 from .dirichlet import DirichletBelief
 from .distributional import CategoricalBelief, QuantileBelief
-from .dyna import DynaBelief, DynaPrior
+from .dyna.belief import DynaBelief, DynaPrior
 from .ensemble import EnsembleBelief
 from .moments import MomentBelief
 from .normal_gamma import NormalGammaBelief

@@ -6,10 +6,10 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from ..backend.batching import leading_index, read, runs_last, total, write
+from ..backend.keys import subkeys, uniform
 from ..backups import Backup, Evidence, Max
-from ..core import Belief, Discrete, Gaussian, Observation, Spaces, Transition, subkeys
-from ..numerics.batching import leading_index, read, runs_last, total, write
-from ..numerics.choice import uniform
+from ..core import Belief, Discrete, Gaussian, Observation, Spaces, Transition
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver
 from ..numerics.projection import bellman_target
 from ..numerics.special import add_unbiased

@@ -10,10 +10,10 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from ..backend.batching import leading_index, read, runs_last, total, write
+from ..backend.keys import subkeys, uniform
 from ..backups import Backup, Evidence, Max
-from ..core import Belief, Discrete, Observation, Schedule, Spaces, Transition, subkeys
-from ..numerics.batching import leading_index, read, runs_last, total, write
-from ..numerics.choice import uniform
+from ..core import Belief, Discrete, Observation, Schedule, Spaces, Transition
 from ..numerics.projection import bellman_target, project_target
 from ..numerics.quantiles import quantile_step
 from ..numerics.special import add_unbiased

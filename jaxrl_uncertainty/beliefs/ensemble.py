@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from ..backend.batching import materialise, read, write
+from ..backend.keys import normal, subkeys
 from ..backups import Evidence
-from ..core import Discrete, Observation, Transition, subkeys
-from ..numerics.batching import materialise, read, write
-from ..numerics.choice import normal
+from ..core import Discrete, Observation, Transition
 from .scalar import TemporalDifference, move
 
 

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from ..backend.batching import read, write
+from ..backend.keys import subkeys
 from ..backups import Evidence
-from ..core import Gaussian, Observation, Transition, subkeys
-from ..numerics.batching import read, write
+from ..core import Gaussian, Observation, Transition
 from .scalar import TemporalDifference, move
 
 

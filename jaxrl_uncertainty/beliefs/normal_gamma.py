@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from ..backend.batching import read, write
+from ..backend.keys import subkeys, uniform
 from ..backups import Backup, Evidence, Max
-from ..core import Belief, Discrete, Observation, Spaces, StudentT, Transition, subkeys
-from ..numerics.batching import read, write
-from ..numerics.choice import uniform
+from ..core import Belief, Discrete, Observation, Spaces, StudentT, Transition
 from ..numerics.normal_gamma import NormalGamma, add_increment, mixture_increment, moment_increment
 from ..numerics.student_t import student_t_density, student_t_reach
 

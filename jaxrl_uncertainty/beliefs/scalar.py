@@ -6,10 +6,10 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from ..backend.batching import read, write
+from ..backend.keys import subkeys, uniform
 from ..backups import Backup, Evidence
-from ..core import Belief, Gaussian, Observation, Schedule, Spaces, Transition, subkeys
-from ..numerics.batching import read, write
-from ..numerics.choice import uniform
+from ..core import Belief, Gaussian, Observation, Schedule, Spaces, Transition
 from ..numerics.special import add_unbiased
 
 

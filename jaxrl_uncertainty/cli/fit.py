@@ -35,8 +35,8 @@ def fit(
     """
     from ..analysis.tables import write_csv
     from ..core.files import replacing
-    from ..running.configuration import describe
-    from ..running.folders import claim
+    from ..storage.descriptions import describe
+    from ..storage.folders import claim
     from .building import fixed_settings
     from .output import console, destination
 

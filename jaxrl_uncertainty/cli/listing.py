@@ -7,7 +7,7 @@ import textwrap
 def list_names() -> None:
     """Show the agents and environments, with their parameters and defaults."""
     from ..agents import AGENTS
-    from ..agents.registry import PRESETS
+    from ..agents.presets import PRESETS
     from ..core.errors import keyword_defaults
     from ..envs import ENVIRONMENTS, make_env
 

@@ -15,8 +15,8 @@ from ..analysis.statistics import DEFAULT_METRICS
 from ..analysis.tables import write_csv
 from ..core import Agent
 from ..core.files import replacing
-from ..running.folders import Destination
-from ..running.trained import TrainedAgent
+from ..storage.folders import Destination
+from ..storage.trained import TrainedAgent
 
 console = Console(markup=False, highlight=False, emoji=False)
 AGENTS_FOLDER = "agents"

@@ -25,9 +25,9 @@ def report(
     import pandas as pd
 
     from ..core.errors import check_name
-    from ..running.folders import claim
-    from ..running.merging import load_each_task
-    from ..running.storage import RESULTS, write_results
+    from ..storage.folders import claim
+    from ..storage.merging import load_each_task
+    from ..storage.netcdf import RESULTS, write_results
     from .output import destination, main_metrics, numbered_names, report_files, write_report
 
     merged = load_each_task(folders)

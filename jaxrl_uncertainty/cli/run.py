@@ -28,7 +28,7 @@ def run(
 
     It saves as it goes. If it stops, the same command resumes it.
     """
-    from ..running.hosts import join
+    from ..sweeps.hosts import join
     from .building import build_agents, build_env
     from .output import (
         AGENTS_FOLDER,

@@ -50,11 +50,11 @@ def tune(
 
     from ..analysis.tables import write_csv
     from ..core.files import replacing
-    from ..running.configuration import describe
-    from ..running.folders import claim
-    from ..running.merging import merge_results
-    from ..running.search_spaces import check_space, default_space
-    from ..running.storage import RESULTS, write_results
+    from ..storage.descriptions import describe
+    from ..storage.folders import claim
+    from ..storage.merging import merge_results
+    from ..storage.netcdf import RESULTS, write_results
+    from ..tuning.spaces import check_space, default_space
     from .building import build_env, fixed_settings, settings_by_agent
     from .output import console, destination, main_metrics, report_files, write_report
 

@@ -13,9 +13,9 @@ from .interfaces import (
     Problem,
     Transition,
 )
-from .keys import seed_key, subkeys
 from .schedules import LinearDecay, PowerDecay, Schedule
-from .spec import AnySpaces, Spaces, Spec, VectorSpaces
+from .spaces import AnySpaces, Spaces, VectorSpaces
+from .spec import Spec
 from .values import ActionValues, Discrete, Gaussian, StudentT
 
 __all__ = [
@@ -41,6 +41,4 @@ __all__ = [
     "StudentT",
     "Transition",
     "VectorSpaces",
-    "seed_key",
-    "subkeys",
 ]

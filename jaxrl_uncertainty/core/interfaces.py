@@ -12,7 +12,8 @@ import equinox as eqx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from .errors import InputError
-from .spec import AnySpaces, Spec
+from .spaces import AnySpaces
+from .spec import Spec
 from .values import ActionValues, Discrete
 
 Observation = Shaped[Array, "..."]  # the state's index, in a tabular environment; otherwise floats

@@ -2,29 +2,11 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
 
 from .errors import InputError
+from .spaces import AnySpaces
 
 NOISE_MARGIN = 4.0  # standard deviations of summed reward noise that a range of returns allows for
-
-
-class Spaces(NamedTuple):
-    """The shapes that an agent is built for."""
-
-    num_states: int
-    num_actions: int
-
-
-class VectorSpaces(NamedTuple):
-    """The same, where observations are arrays of floats. Only network agents fit these."""
-
-    observation_shape: tuple[int, ...]
-    num_actions: int
-
-
-# Or VectorSpaces. Named outright, it would make all tabular code rule out what `make_agent` refuses.
-AnySpaces = Spaces | Any
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ..numerics.batching import materialise
-from ..numerics.choice import normal
+from ..backend.batching import materialise
+from ..backend.keys import normal
 from ..numerics.student_t import student_t_overshoot
 from ..numerics.vpi import discrete_overshoot, gaussian_overshoot, rival_mean
 

@@ -1,13 +1,13 @@
 """Decision problems."""
 
+from .adapters.gymnasium import from_gymnasium
+from .adapters.gymnax import from_gymnax
 from .arrays import sparse_mdp, tabular_mdp
 from .binary import binary_actions
+from .builtin.deep_sea import deep_sea_solved_at
 from .declared import DeclaredEnvironment
-from .deep_sea import deep_sea_solved_at
 from .features import with_features
 from .grids import grid_world
-from .gymnasium import from_gymnasium
-from .gymnax import from_gymnax
 from .priors import MDPPrior
 from .registry import ENVIRONMENTS, make_env
 from .sampling import sample_env

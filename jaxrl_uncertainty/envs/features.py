@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
+from ..backend.batching import read
 from ..core import (
     Action,
     Environment,
@@ -18,7 +19,6 @@ from ..core import (
 )
 from ..core.errors import check_numbers
 from ..core.interfaces import Wrapper, check_env
-from ..numerics.batching import read
 
 Features = Float[ArrayLike, "state *feature"] | None  # None stands for one-hot vectors
 

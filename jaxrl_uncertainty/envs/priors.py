@@ -10,7 +10,8 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from ..core import EnvironmentDistribution, InputError, Spaces, Spec, seed_key
+from ..backend.keys import seed_key
+from ..core import EnvironmentDistribution, InputError, Spaces, Spec
 from ..core.errors import check_numbers
 from .tabular import TabularMDP
 

@@ -7,13 +7,13 @@ from typing import Any
 from ..core import Problem
 from ..core.errors import check_name, check_parameters
 from ..core.plugins import is_reference, load_part
-from .antonov_dayan import ModifiedLoop, bimodal_chain
-from .benchmarks import chain, flag_maze, loop, river_swim, six_arms
-from .deep_sea import DeepSea
-from .fox import fox_grid, maximization_bias, noisy_grid
-from .gymnax import from_gymnax
-from .random_mdp import RandomMDP
-from .sources import load_file, load_gymnasium
+from .adapters.gymnax import from_gymnax
+from .adapters.sources import load_file, load_gymnasium
+from .builtin.bimodal import ModifiedLoop, bimodal_chain
+from .builtin.deep_sea import DeepSea
+from .builtin.hard_exploration import chain, flag_maze, loop, river_swim, six_arms
+from .builtin.overestimation import fox_grid, maximization_bias, noisy_grid
+from .builtin.random_mdp import RandomMDP
 
 ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
     "modified-loop": ModifiedLoop,

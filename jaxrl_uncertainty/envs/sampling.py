@@ -7,7 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, Int
 
-from ..core import Environment, EnvironmentDistribution, Problem, seed_key, subkeys
+from ..backend.keys import seed_key, subkeys
+from ..core import Environment, EnvironmentDistribution, Problem
 from .priors import MDPPrior
 
 

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from ..core import Action, Environment, Feedback, InputError, Observation, Spaces, Spec, subkeys
+from ..backend.batching import read
+from ..backend.keys import normal, subkeys
+from ..core import Action, Environment, Feedback, InputError, Observation, Spaces, Spec
 from ..core.errors import check_count, check_number, check_numbers, check_probabilities
-from ..numerics.batching import read
-from ..numerics.choice import draw_index, normal
+from ..numerics.choice import draw_index
 
 Table = np.ndarray | Array  # float64 on the host, so that `solve` is exact; JAX arrays once traced
 

@@ -9,10 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
-from ..core import Action, ActionValues, Belief, ExplorationRule, Observation, Schedule, subkeys
+from ..backend.batching import materialise
+from ..backend.keys import subkeys, uniform
+from ..core import Action, ActionValues, Belief, ExplorationRule, Observation, Schedule
 from ..core.errors import check_number
-from ..numerics.batching import materialise
-from ..numerics.choice import random_argmax, uniform
+from ..numerics.choice import random_argmax
 
 
 class VPI(ExplorationRule):

@@ -2,20 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import ndtri
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from .batching import fold, leading_index, materialise, read, runs_last
-
-
-def uniform(key: PRNGKeyArray) -> Float[Array, ""]:
-    """A draw from [0, 1), in float32 so that a seed draws the same in either precision."""
-    return materialise(jax.random.uniform(key, dtype=jnp.float32))
-
-
-def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*shape"]:
-    """Standard normal draws in float32, without the scalar logarithm of `jax.random.normal` on a CPU."""
-    return ndtri(materialise(jax.random.uniform(key, shape, jnp.float32)) + 2.0**-24)
+from ..backend.batching import fold, leading_index, read, runs_last
+from ..backend.keys import scramble, uniform
 
 
 def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
@@ -40,14 +30,6 @@ def _argmax_by_priority(
 
     _, winner = fold(better, (scores, priority), (jnp.array(-jnp.inf, scores.dtype), jnp.uint32(0)))
     return (winner & index_mask).astype(jnp.int32)
-
-
-def scramble(bits: UInt32[Array, "*shape"], index: UInt32[ArrayLike, "*shape"]) -> UInt32[Array, "*shape"]:
-    """Unrelated bits for each index, as in SplitMix: a golden-ratio stride, then MurmurHash3's finaliser."""
-    x = bits + (jnp.uint32(index) + 1) * jnp.uint32(0x9E3779B9)
-    x = (x ^ (x >> 16)) * jnp.uint32(0x85EBCA6B)
-    x = (x ^ (x >> 13)) * jnp.uint32(0xC2B2AE35)
-    return x ^ (x >> 16)
 
 
 def draw_index(

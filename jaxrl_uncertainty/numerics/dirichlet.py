@@ -10,7 +10,7 @@ import numpy as np
 from jax.scipy.special import digamma
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import runs_last, total
+from ..backend.batching import runs_last, total
 from .projection import Target, bellman_target, expect_over_counts
 from .special import digamma_above_chord, exp_digamma_remainder, inverse_digamma, remainder_change
 

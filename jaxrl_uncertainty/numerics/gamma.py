@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from .batching import materialise
-from .choice import scramble
+from ..backend.batching import materialise
+from ..backend.keys import scramble
 
 
 def log_gamma_draw(key: PRNGKeyArray, shape: Float[Array, "*size"]) -> Float[Array, "*size"]:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import leading_index, runs_last, total
+from ..backend.batching import leading_index, runs_last, total
 from .special import add_unbiased
 from .student_t import student_t_density, student_t_reach
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import leading_index, runs_last, take_leading, total
+from ..backend.batching import leading_index, runs_last, take_leading, total
 
 
 def project_categorical(

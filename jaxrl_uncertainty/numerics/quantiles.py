@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import leading_index, runs_last
+from ..backend.batching import leading_index, runs_last
 
 UNROLL = 32  # targets that one fused loop compares
 

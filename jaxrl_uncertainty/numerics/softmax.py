@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import materialise, total
+from ..backend.batching import materialise, total
 
 NEWTON_STEPS = 12  # each at least halves the error, and near the root squares it
 

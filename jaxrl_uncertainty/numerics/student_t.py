@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import materialise, runs_last
+from ..backend.batching import materialise, runs_last
 from .vpi import rival_mean
 
 SHIFT = 4  # terms of the tail that are summed exactly, each of which adds 2 degrees of freedom to the rest

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from .batching import fold, runs_last, total
+from ..backend.batching import fold, runs_last, total
 
 
 @runs_last

@@ -6,7 +6,7 @@ import pytest
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents.defaults import default_support
-from jaxrl_uncertainty.planning.distributional import sample_returns
+from jaxrl_uncertainty.exact.distributions import sample_returns
 
 
 def corridor(reward, discount, reward_std=0.0, length=30):

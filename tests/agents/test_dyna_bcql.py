@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.beliefs.outcomes import Outcomes, remember
+from jaxrl_uncertainty.beliefs.dyna.outcomes import Outcomes, remember
 
 ONWARD = np.append(np.linspace(-3, 3, 20), 0)
 

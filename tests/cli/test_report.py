@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import jaxrl_uncertainty as ju
-from tests.running.learner import Learner, sweep
+from tests.sweeps.learner import Learner, sweep
 
 
 def test_runs_without_out_keep_each_others_results(command, tmp_path):

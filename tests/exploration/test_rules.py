@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents.parts import make_rule
-from jaxrl_uncertainty.core import seed_key
+from jaxrl_uncertainty.backend.keys import seed_key
 
 DRAWS = 20_000
 MEAN, STD = np.array([1.0, 0.0]), np.array([0.5, 2.0])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxrl_uncertainty.core import seed_key
+from jaxrl_uncertainty.backend.keys import seed_key
 from jaxrl_uncertainty.numerics.choice import draw_index, random_argmax
 
 KEYS = jax.vmap(seed_key)(jnp.arange(20_000))

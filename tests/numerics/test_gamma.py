@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxrl_uncertainty.core import seed_key
+from jaxrl_uncertainty.backend.keys import seed_key
 from jaxrl_uncertainty.numerics.gamma import log_gamma_draw
 
 DRAWS = 100_000

@@ -1,0 +1,220 @@
+"""Recipes for the network agents: five configurations of one learner."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backups import BACKUPS, Backup, FollowVPI, Softmax, UnbiasedTemperature
+from ..beliefs.network import (
+    CategoricalHead,
+    Codebook,
+    Head,
+    MakeNetwork,
+    Perceptron,
+    QuantileHead,
+    ScalarHead,
+)
+from ..beliefs.network.belief import NetworkBelief
+from ..beliefs.network.optimizers import check_optimizer
+from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Schedule, Spec, VectorSpaces
+from ..core.errors import check_count, check_flag, check_name, check_number, check_support
+from ..core.spec import NOISE_MARGIN
+from ..exploration import VPI, EpsilonGreedy
+from .belief_agent import BeliefAgent
+from .defaults import agent_spec, choose, default_support
+from .parts import make_rule
+
+MAX_COUNT = 2**31 - 1
+MAX_POINTS = 1000
+UNDECLARED_RETURN = 10.0
+EPSILON = LinearDecay(1.0, 0.01, 5000)
+
+
+class Pace(NamedTuple):
+    """The defaults that depend on the kind of observation and network, and on whether there are priors."""
+
+    network: Any
+    optimizer: Any
+    learning_rate: float | Schedule
+    batch_size: int
+    update_every: int
+    target_rate: float
+    target_steps: int
+    prior_correlation: float = 0.0
+    vpi_weight: float = 30.0  # what is learnt serves many later episodes
+    make_backup: Callable[[Any], Backup] = FollowVPI  # for VPI with priors, given its weight
+
+
+# A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
+TABULAR_PACE = Pace((64,), "adam", 5e-3, 128, 1, 0.1, 1)
+# Until its prior is cancelled, a tried action still looks new and is tried again.
+PRIOR_PACE = Pace((64,), "light-adam", 1e-2, 256, 1, 0.5, 1)
+# This network leaves untried actions' priors whole, so fainter doubt is enough to steer by.
+CODEBOOK_PACE = PRIOR_PACE._replace(
+    network=Codebook(32), prior_correlation=0.9, vpi_weight=3.0, make_backup=partial(FollowVPI, fade=0.2)
+)
+VECTOR_PACE = Pace((64, 64), "adam", 2e-3, 64, 4, 0.05, 10)
+
+
+def network_agent(
+    env: Problem,
+    head: str | Head = "scalar",
+    num_atoms: int = 51,
+    num_quantiles: int = 16,
+    support: tuple[float, float] | None = None,
+    num_members: int = 1,
+    bootstrap: bool = False,
+    prior_scale: float = 0.0,
+    backup: str | Backup | None = None,
+    exploration: str | ExplorationRule = "epsilon-greedy",
+    network: int | tuple[int, ...] | MakeNetwork | None = None,
+    optimizer: Any = None,
+    learning_rate: float | Schedule | None = None,
+    decay_steps: int | None = 50_000,
+    batch_size: int | None = None,
+    buffer_size: int = 50_000,
+    update_every: int | None = None,
+    warmup: int = 10,
+    target_rate: float | None = None,
+    target_steps: int | None = None,
+    discount: float | None = None,
+    prior_correlation: float | None = None,
+) -> Agent:
+    spec = agent_spec(env, discount)
+    scale = check_number("prior_scale", prior_scale, low=0)
+    members = check_count("num_members", num_members, high=1000)
+    given: dict[str, Any] = {
+        "network": network,
+        "optimizer": optimizer,
+        "learning_rate": learning_rate,
+        "batch_size": batch_size,
+        "update_every": update_every,
+        "target_rate": target_rate,
+        "target_steps": target_steps,
+        "prior_correlation": prior_correlation,
+    }
+    chosen = {name: value for name, value in given.items() if value is not None}
+    reader = _head(head, spec, support, num_atoms, num_quantiles, scale > 0)
+    pace = _default_pace(spec, reader, members, scale > 0, network is not None)._replace(**chosen)
+    if members == 1 and scale > 0:
+        raise InputError("prior_scale spreads the members apart, so it needs two or more members")
+    if learning_rate is not None and hasattr(optimizer, "update"):
+        raise InputError("that optimizer has its own learning rate; pass its name or function to set one")
+    own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(pace.vpi_weight)}
+    rule = make_rule(own.get(str(exploration), exploration), spec)
+    if backup is None:
+        backup = pace.make_backup(rule.weight) if isinstance(rule, VPI) and scale > 0 else "max"
+    belief = NetworkBelief(
+        head=reader,
+        backup=choose("backup", backup, BACKUPS),
+        discount=np.asarray(spec.discount),
+        learning_rate=_schedule(pace.learning_rate, decay_steps),
+        target_rate=check_number("target_rate", pace.target_rate, 0, 1),
+        prior_scale=scale if scale > 0 else None,
+        prior_correlation=check_number("prior_correlation", pace.prior_correlation, 0, 1),
+        switch_rate=np.asarray(0.0 if spec.final_rewards or spec.time_limit else 1 - spec.discount),
+        update_every=np.array(check_count("update_every", pace.update_every, high=MAX_COUNT), np.int32),
+        warmup=np.array(check_count("warmup", warmup, 0, MAX_COUNT), np.int32),
+        network=_network(pace.network),
+        optimizer=check_optimizer(pace.optimizer),
+        members=members,
+        bootstrap=check_flag("bootstrap", bootstrap),
+        batch_size=check_count("batch_size", pace.batch_size, high=2**16),
+        buffer_size=check_count("buffer_size", buffer_size, high=MAX_COUNT),
+        target_steps=check_count("target_steps", pace.target_steps, high=20),
+        spaces=spec.spaces,
+    )
+    return BeliefAgent(belief, rule)
+
+
+def _configure(summary: str, **settings: Any) -> Callable[..., Agent]:
+    recipe = partial(network_agent, **settings)
+    recipe.__doc__ = summary
+    return recipe
+
+
+NETWORK_AGENTS = {
+    "dqn": _configure("Deep Q-learning: one network, explored by epsilon-greedy."),
+    "c51": _configure("Deep Q-learning of a categorical distribution of returns.", head="categorical"),
+    "qr-dqn": _configure("Deep Q-learning of the quantiles of returns.", head="quantile"),
+    "boot-dqn": _configure(
+        "A bootstrapped ensemble with randomised priors, which follows one member in each episode.",
+        num_members=8,
+        bootstrap=True,
+        prior_scale=1.0,
+        exploration="thompson",
+    ),
+    "deep-eql": _configure(
+        "An ensemble whose disagreement sets the temperature of a softmax backup.",
+        num_members=8,
+        bootstrap=True,
+        backup=Softmax(UnbiasedTemperature(0.5)),
+    ),
+}
+
+
+def _head(
+    name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quantiles: int, has_priors: bool
+) -> Head:
+    if isinstance(name, Head):
+        return name
+    check_name("head", name, ["scalar", "categorical", "quantile"])
+    if name == "categorical":
+        atoms = check_count("num_atoms", num_atoms, 2, MAX_POINTS)
+        return CategoricalHead(
+            atoms, check_support(default_support(spec, atoms) if support is None else support)
+        )
+    span = check_support(_default_span(spec, has_priors) if support is None else support)
+    if name == "quantile":
+        return QuantileHead(check_count("num_quantiles", num_quantiles, 1, MAX_POINTS), span)
+    return ScalarHead(1, span)
+
+
+def _default_span(spec: Spec, has_priors: bool) -> tuple[float, float]:
+    """It only sets the units, so where no rewards are declared, a guess is safe."""
+    if spec.step_rewards is None and spec.final_rewards is None:
+        return -UNDECLARED_RETURN, UNDECLARED_RETURN
+    low, high = spec.return_range()
+    if has_priors or isinstance(spec.spaces, VectorSpaces):  # priors must span all that is possible
+        return low, high
+    # Adam's jitter is a share of the unit, and blurs values whose declared range is loose. A sum of
+    # independent rewards spreads only as the root of their number.
+    one_step = spec.reward_scale() / 2 + NOISE_MARGIN * spec.reward_noise()
+    radius = min(one_step * math.sqrt(spec.effective_horizon()), (high - low) / 2)
+    return (low + high) / 2 - radius, (low + high) / 2 + radius
+
+
+def _default_pace(spec: Spec, head: Head, members: int, has_priors: bool, has_network: bool) -> Pace:
+    if isinstance(spec.spaces, VectorSpaces):
+        # Longer targets learn long horizons sooner, but count exploring actions on the way as the policy's.
+        horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
+        return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
+    if not has_priors:
+        return TABULAR_PACE
+    if has_network:
+        return PRIOR_PACE
+    pace = CODEBOOK_PACE
+    if isinstance(head, CategoricalHead):  # logits have further to go than values
+        pace = pace._replace(learning_rate=3e-2)
+    if members == 2:  # their priors are +1 and -1, so a larger common part would decide the sign everywhere
+        pace = pace._replace(prior_correlation=0.0)
+    return pace
+
+
+def _schedule(learning_rate: float | Schedule, decay_steps: int | None) -> Schedule:
+    if isinstance(learning_rate, Schedule):
+        return learning_rate
+    rate = check_number("learning_rate", learning_rate, low=0)
+    if decay_steps is None:
+        return LinearDecay(rate, rate, 1)
+    return LinearDecay(rate, rate / 10, check_count("decay_steps", decay_steps))
+
+
+def _network(network: Any) -> MakeNetwork:
+    if callable(network):
+        return network
+    widths = network if isinstance(network, tuple | list) else [network]
+    return Perceptron(tuple(check_count("each width in network", width, high=2**16) for width in widths))

@@ -1,0 +1,143 @@
+"""Recipes for the agents that remember transitions: Dyna-BCQL and its baselines.
+
+Their defaults are the settings of docs/leaderboard.md.
+"""
+
+import math
+
+import numpy as np
+
+from ..beliefs import DynaBelief, DynaPrior
+from ..core import Agent, ExplorationRule, InputError, Problem, Spec
+from ..core.errors import check_count, check_flag, check_number
+from ..exploration import UCB
+from .belief_agent import BeliefAgent
+from .defaults import agent_spec
+from .parts import make_rule
+from .planning import BernsteinBonus, ModelRule, Planner, PosteriorSample
+
+MAX_MODEL_ENTRIES = 200_000_000  # states x actions x states
+MAX_ATOMS, MAX_OUTCOMES = 1000, 64
+TINY = 1e-6  # the least of a setting that is divided by
+
+
+def dyna_bcql(
+    env: Problem,
+    optimism: float = 1.1,
+    headroom: float = 0.459,
+    untried_std: float = 0.749,
+    surprise_count: float = 0.02,
+    pooled_count: float = 0.25,
+    shrinkage: float = 1.0,
+    neglect: float = 1.0,
+    propagation: float = 1.0,
+    revisit_weight: float = 0.8,
+    optimistic: bool = True,
+    num_atoms: int = 32,
+    num_outcomes: int = 8,
+    discount: float | None = None,
+    exploration: str | ExplorationRule | None = None,
+) -> Agent:
+    """Dirichlet beliefs about returns, rebuilt from remembered outcomes. Explores deeply with no tuning.
+
+    `optimistic=False` suits a log: values count only on actions that were taken, and neglect adds no doubt.
+    """
+    spec, optimistic = _planning_spec(env, discount), check_flag("optimistic", optimistic)
+    (low, high), (worst, best), scale = spec.reward_range(), spec.value_range(), _unknown_reward_scale(spec)
+    prior = DynaPrior(
+        reward_range=np.array([low, high]),
+        reward_noise=np.array([spec.step_noise, spec.final_noise]),
+        initial_value=np.clip(0.0, worst, best),
+        scale=np.asarray(scale),
+        headroom=check_number("headroom", headroom, low=0) * (best - worst) / scale,
+        untried_std=check_number("untried_std", untried_std, low=TINY),
+        surprise_count=check_number("surprise_count", surprise_count, low=TINY),
+        pooled_count=check_number("pooled_count", pooled_count, low=0),
+        shrinkage=check_number("shrinkage", shrinkage, low=0),
+        neglect=check_number("neglect", neglect, low=0) * optimistic,
+    )
+    belief = DynaBelief(
+        prior,
+        np.asarray(spec.discount),
+        check_number("optimism", optimism, low=TINY),
+        check_number("propagation", propagation, 0, 1),
+        check_number("revisit_weight", revisit_weight, low=0),
+        spec.spaces,
+        check_count("num_atoms", num_atoms, 2, MAX_ATOMS),
+        check_count("num_outcomes", num_outcomes, 1, MAX_OUTCOMES),
+        optimistic,
+    )
+    return BeliefAgent(belief, UCB(optimism) if exploration is None else make_rule(exploration, spec))
+
+
+def psrl(
+    env: Problem,
+    transition_count: float = 0.000104,
+    reward_level: float = 0.495,
+    reward_spread: float = 0.302,
+    noise_scale: float = 0.178,
+    noise_floor: float = 0.0515,
+    noise_count: float = 9.28,
+    period: float = 0.115,
+    discount: float | None = None,
+) -> Agent:
+    """Posterior sampling: act optimally in a model drawn from Dirichlet and normal-gamma posteriors."""
+    spec = _planning_spec(env, discount)
+    (low, high), scale, can_end = (
+        spec.reward_range(),
+        _unknown_reward_scale(spec),
+        spec.final_rewards is not None,
+    )
+    each = check_number("transition_count", transition_count, low=TINY) / (spec.spaces.num_states + can_end)
+    declared = check_number("noise_scale", noise_scale, low=0) * np.array([spec.step_noise, spec.final_noise])
+    rule = PosteriorSample(
+        concentration=each * np.array([1, can_end]),
+        reward_mean=low + check_number("reward_level", reward_level) * (high - low),
+        reward_std=check_number("reward_spread", reward_spread, low=TINY) * scale,
+        noise=np.hypot(declared, check_number("noise_floor", noise_floor, low=TINY) * scale),
+        noise_count=check_number("noise_count", noise_count, low=1),
+    )
+    return _planner(rule, spec, period)
+
+
+def ucbvi(
+    env: Problem,
+    variance_scale: float = 0.188,
+    count_scale: float = 0.0154,
+    period: float = 0.129,
+    discount: float | None = None,
+) -> Agent:
+    """Upper-confidence value iteration: act optimally in the empirical model, with Bernstein bonuses."""
+    spec = _planning_spec(env, discount)
+    worst, best = spec.value_range()
+    rule = BernsteinBonus(
+        variance_scale=check_number("variance_scale", variance_scale, low=0),
+        count_bonus=check_number("count_scale", count_scale, low=0) * (best - worst),
+        best_value=np.asarray(best),
+        noise=np.asarray(spec.reward_noise()),
+    )
+    return _planner(rule, spec, period)
+
+
+def _planner(rule: ModelRule, spec: Spec, period: float) -> Planner:
+    """`period` is in effective horizons. An episode with a declared horizon keeps one plan throughout."""
+    num_states, num_actions = spec.spaces
+    if num_states**2 * num_actions > MAX_MODEL_ENTRIES:
+        raise InputError(f"a full model of {num_states:,} states is too large; use dyna-bcql")
+    steps = check_number("period", period, low=0) * spec.effective_horizon()
+    return Planner(
+        rule, np.asarray(spec.discount), np.asarray(spec.horizon or steps, float), spec.spaces, spec.horizon
+    )
+
+
+def _planning_spec(env: Problem, discount: float | None) -> Spec:
+    spec = agent_spec(env, discount)
+    if math.isinf(spec.effective_horizon()):
+        raise InputError("planning needs a horizon or a discount below 1; give the agent one, such as 0.99")
+    return spec
+
+
+def _unknown_reward_scale(spec: Spec) -> float:
+    """The range of rewards. Where episodes can end, it includes the 0 that is earned ever after."""
+    ends = [*spec.reward_range(), *([0.0] if spec.final_rewards and spec.step_rewards else [])]
+    return max(ends) - min(ends) or spec.reward_scale()

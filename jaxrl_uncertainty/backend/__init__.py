@@ -1,0 +1,1 @@
+"""What XLA needs and mathematics does not: batching, skipping, keys and compiler options."""

@@ -1,0 +1,113 @@
+"""The pairs that each subject visited, and a replay's verdict on them."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Bool, Float, Int
+
+from ..core import ActionValues
+from ..sweeps.replays import Replayed
+from .logs import Log
+
+DRAWN_STATES, DRAWN_ACTIONS, DRAWN_SUBJECTS = 12, 8, 100
+FULL_TABLE_ROWS = 1_000_000
+
+
+class Visits(NamedTuple):
+    """Sorted by subject, state and action. A place is one subject's state."""
+
+    subject: Int[np.ndarray, " pair"]
+    state: Int[np.ndarray, " pair"]
+    action: Int[np.ndarray, " pair"]
+    total: Int[np.ndarray, " pair"]
+    place: Int[np.ndarray, " pair"]
+    drawn: Bool[np.ndarray, " pair"]  # whether the plot shows it
+    of_row: Int[np.ndarray, " row"]
+
+    @property
+    def first_of_place(self) -> Int[np.ndarray, " place"]:
+        return np.flatnonzero(np.diff(self.place, prepend=-1))
+
+    def best(self, values: Float[np.ndarray, " pair"]) -> Int[np.ndarray, " place"]:
+        """The pair of highest value in each place."""
+        return np.lexsort((-values, self.place))[self.first_of_place]
+
+    def rival(self, values: Float[np.ndarray, " pair"]) -> Float[np.ndarray, " pair"]:
+        """The best value among the other pairs in the same place, or minus infinity."""
+        best, others = self.best(values), values.copy()
+        others[best] = -np.inf
+        rival = values[best][self.place]
+        rival[best] = np.maximum.reduceat(others, self.first_of_place)
+        return rival
+
+
+class Estimates(NamedTuple):
+    """Where a replay holds each visited pair, and how its units turn into rewards."""
+
+    replayed: Replayed
+    query: Int[np.ndarray, " pair"]
+    slot: Int[np.ndarray, " pair"]
+    shift: Float[np.ndarray, " pair"]
+    scale: Float[np.ndarray, " pair"]
+
+
+def count_visits(log: Log) -> Visits:
+    shape = (log.subject[-1] + 1, len(log.states), len(log.actions))
+    keys = np.ravel_multi_index((log.subject, log.state, log.action), shape)
+    keys, of_row, total = np.unique(keys, return_inverse=True, return_counts=True)
+    subject, state, action = np.unravel_index(keys, shape)
+    place = np.unique(keys // shape[2], return_inverse=True)[1]
+    drawn = np.ones(len(keys), bool)
+    for codes, most in ((subject, DRAWN_SUBJECTS), (state, DRAWN_STATES), (action, DRAWN_ACTIONS)):
+        drawn &= np.isin(codes, np.argsort(-np.bincount(codes, total * drawn), kind="stable")[:most])
+    return Visits(subject, state, action, total, place, drawn, of_row)
+
+
+def values_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFrame:
+    """Every subject, state and action, or only those visited where that would be too many."""
+    values, at = estimates.replayed.after, (estimates.query, estimates.slot)
+    mean, std = map(np.asarray, _moments(values))
+    rewards_mean = estimates.shift + estimates.scale * mean[at]
+    threshold = np.zeros_like(mean)
+    threshold[at] = (visits.rival(rewards_mean) - estimates.shift) / estimates.scale
+    vpi = np.asarray(_overshoot(values, threshold))
+    numbers = pd.DataFrame(
+        {
+            "visits": visits.total,
+            "mean": rewards_mean,
+            "std": estimates.scale * std[at],
+            "vpi": estimates.scale * vpi[at],
+        }
+    )
+    codes, shape = visits[:3], (log.subject[-1] + 1, len(log.states), len(log.actions))
+    if np.prod(shape) <= FULL_TABLE_ROWS:
+        every = np.arange(np.prod(shape))
+        numbers = numbers.set_axis(np.ravel_multi_index(codes, shape)).reindex(every)
+        numbers["visits"] = numbers["visits"].fillna(0).astype(int)
+        return log.label(*np.unravel_index(every, shape)).join(numbers)
+    return log.label(*codes).join(numbers)
+
+
+def returns_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFrame | None:
+    """The drawn pairs' distributions of returns, one row for each point."""
+    returns, drawn = estimates.replayed.returns, np.flatnonzero(visits.drawn)
+    if returns is None:
+        return None
+    at = (np.unique(estimates.query[drawn], return_inverse=True)[1], estimates.slot[drawn])
+    points = estimates.shift[drawn, None] + estimates.scale[drawn, None] * returns.points[at]
+    pair = drawn.repeat(points.shape[1])
+    table = log.label(visits.subject[pair], visits.state[pair], visits.action[pair])
+    return table.assign(**{"return": points.ravel(), "probability": returns.probs[at].ravel()})
+
+
+@eqx.filter_jit
+def _moments(values: ActionValues) -> tuple[Array, Array]:
+    return jax.vmap(lambda one: (one.mean, one.std))(values)
+
+
+@eqx.filter_jit
+def _overshoot(values: ActionValues, threshold: Float[np.ndarray, "query action"]) -> Array:
+    return jax.vmap(lambda one, beyond: one.overshoot(beyond))(values, threshold)

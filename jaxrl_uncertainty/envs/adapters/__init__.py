@@ -1,0 +1,1 @@
+"""Environments from files and from other libraries."""

@@ -1,0 +1,1 @@
+"""The tasks that `make_env` knows by name."""

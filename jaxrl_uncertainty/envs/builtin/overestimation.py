@@ -1,0 +1,57 @@
+"""Environments in which the hard max overestimates."""
+
+import numpy as np
+
+from ...core.errors import check_count, check_flag
+from ..binary import binary_actions
+from ..grids import grid_world
+from ..tabular import TabularMDP
+
+FOX_MAP = """
+    ........
+    .#..#...
+    .#..#...
+    .#..###.
+    .##.G.#.
+    ..#...#.
+    ..#...#.
+    ........
+"""
+
+
+def fox_grid(discount: float = 0.95, binary: bool = False, time_limit: int | None = 20) -> TabularMDP:
+    """A slippery maze with eight moves, noisy rewards and an absorbing goal (Fox 2019)."""
+    grid = grid_world(
+        FOX_MAP,
+        discount,
+        diagonal_moves=True,
+        slip=0.15,
+        diagonal_slip=0.05,
+        reward_std=1.0,
+        absorbing=True,
+        time_limit=time_limit,  # a single stream would otherwise never leave the goal
+        name="fox-grid",
+    )
+    return binary_actions(grid) if check_flag("binary", binary) else grid
+
+
+def noisy_grid(discount: float = 0.95) -> TabularMDP:
+    """A 3 x 3 grid in which each step pays -12 or 10, and the goal 5 (van Hasselt 2010)."""
+    return grid_world("..G\n...\nS..", discount, step_reward=(-12, 10), goal_reward=5, name="noisy-grid")
+
+
+def maximization_bias(discount: float = 1.0, num_actions: int = 10) -> TabularMDP:
+    """Right ends with 0; left leads to many actions that pay N(-0.1, 1) (Sutton and Barto, example 6.7)."""
+    # Every state has the same number of actions, so in state 0 the even ones go left and the odd ones right.
+    goes_right = np.arange(check_count("num_actions", num_actions, 2, 10_000))[:, None] % 2 == 1
+    is_second = np.array([False, True])[:, None, None]
+    return TabularMDP(
+        probability=1.0,
+        next_state=1,
+        reward_mean=np.where(is_second, -0.1, 0.0),
+        reward_std=is_second * 1.0,
+        terminated=is_second | goes_right,
+        discount=discount,
+        horizon=2,
+        name="maximization-bias",
+    )

@@ -1,0 +1,103 @@
+"""Optimal return distributions by categorical dynamic programming (Bellemare et al. 2023, chapter 5)."""
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import ArrayLike, Float
+from scipy.special import ndtr
+
+from ..core import Environment, InputError, Problem
+from ..core.errors import check_count, check_numbers
+from ..envs import TabularMDP, sample_env
+from .optimal import MAX_SWEEPS, solve, stacked_successors
+
+META_PRIOR_FIRST_SEED = 2**32 - 2**24  # far from the seeds that agents are scored on
+MAX_SAMPLED_STEPS, NEGLIGIBLE_WEIGHT = 1000, 0.1  # after either, the rest of a return is its expected value
+
+
+def return_distributions(
+    mdp: Environment, atoms: Float[ArrayLike, " atom"]
+) -> Float[np.ndarray, "*batch state action atom"]:
+    """The probabilities on `atoms` of each action's return, when the optimal policy follows it.
+
+    Gaussian rewards are projected in closed form, so nothing is sampled.
+
+    >>> from jaxrl_uncertainty import make_env
+    >>> return_distributions(make_env("bimodal-chain"), [-4, 2, 8])[2, 0].round(3)
+    array([0.167, 0.667, 0.167])
+    """
+    policy = solve(mdp).policy.ravel()
+    assert isinstance(mdp, TabularMDP)
+    points = check_numbers("atoms", atoms)
+    if points.ndim != 1 or len(points) < 2 or (np.diff(points) <= 0).any():
+        raise InputError("atoms must be two or more increasing numbers")
+    shape = mdp.next_state.shape
+    probability, successor = mdp.probability.ravel(), stacked_successors(mdp).ravel()
+    discount = np.broadcast_to(np.asarray(mdp.discount)[..., None, None, None], shape)
+    effects = np.stack([mdp.reward_mean, mdp.reward_std, discount], -1, dtype=np.float64).reshape(-1, 3)
+    pair = np.arange(len(probability)) // shape[-1]
+    ends = np.flatnonzero((probability > 0) & np.ravel(mdp.terminated))
+    goes_on = np.flatnonzero((probability > 0) & ~np.ravel(mdp.terminated))
+
+    from_endings = np.zeros((len(probability) // shape[-1], len(points)))
+    final = _project_gaussian(points, effects[ends, 0], effects[ends, 1])
+    np.add.at(from_endings, pair[ends], probability[ends, None] * final)
+
+    # Outcomes with the same reward and discount share one atom-to-atom matrix.
+    kinds, kind = np.unique(effects[goes_on], axis=0, return_inverse=True)
+    matrices = _project_gaussian(points, kinds[:, :1] + kinds[:, 2:] * points, kinds[:, 1:2])
+    groups = [goes_on[kind == k] for k in range(len(kinds))]
+    next_pair = successor * shape[-2] + policy[successor]
+
+    probs = np.tile(_project_gaussian(points, np.zeros(1), np.zeros(1)), (len(from_endings), 1))
+    for _ in range(MAX_SWEEPS):
+        previous, probs = probs, from_endings.copy()
+        for group, matrix in zip(groups, matrices, strict=True):
+            np.add.at(probs, pair[group], probability[group, None] * (previous[next_pair[group]] @ matrix))
+        if np.abs(probs - previous).max() < 1e-11:
+            return probs.reshape(*shape[:-1], len(points))
+    raise InputError("return distributions do not converge; lower the discount")
+
+
+def sample_returns(mdp: TabularMDP, discount: float, count: int = 4000) -> Float[np.ndarray, " count"]:
+    """Returns from random states and actions, followed by the optimal policy. `mdp` may be a batch."""
+    solution = solve(eqx.tree_at(lambda mdp: mdp.discount, mdp, np.asarray(discount)))
+    *_, num_actions, _ = mdp.next_state.shape
+    successor, ends = stacked_successors(mdp).ravel(), np.ravel(mdp.terminated)
+    values, policy = solution.values.ravel(), solution.policy.ravel()
+    # With each pair's number added, one sorted list serves the draws of all pairs.
+    cumulative = np.reshape(mdp.cumulative, (len(values) * num_actions, -1))
+    thresholds = (np.arange(len(cumulative))[:, None] + cumulative).ravel()
+    starts = np.arange(0, len(values), mdp.spaces.num_states)[:, None] + np.asarray(mdp.start_states)
+    played = np.union1d(starts, successor[(mdp.probability.ravel() > 0) & ~ends])
+
+    rng = np.random.default_rng(0)
+    state, action = rng.choice(played, count), rng.integers(num_actions, size=count)
+    returns, weight = np.zeros(count), np.ones(count)
+    for _ in range(MAX_SAMPLED_STEPS):
+        outcome = np.searchsorted(thresholds, state * num_actions + action + rng.random(count), side="right")
+        returns += weight * rng.normal(np.take(mdp.reward_mean, outcome), np.take(mdp.reward_std, outcome))
+        weight *= discount * ~ends[outcome]
+        state, action = successor[outcome], policy[successor[outcome]]
+        if weight.max() < NEGLIGIBLE_WEIGHT:
+            break
+    return returns + weight * values[state]
+
+
+def meta_prior(
+    env: Problem, atoms: Float[ArrayLike, " atom"], samples: int = 1000
+) -> Float[np.ndarray, "state action atom"]:
+    """The optimal return distributions averaged over sampled environments (Antonov and Dayan, D.2)."""
+    if isinstance(env, Environment):
+        raise InputError(f"a meta-prior needs a distribution over MDPs; {env.name} is a single MDP")
+    seeds = META_PRIOR_FIRST_SEED + np.arange(check_count("samples", samples, high=2**24))
+    return return_distributions(sample_env(env, seeds), atoms).mean(0)
+
+
+def _project_gaussian(
+    atoms: Float[np.ndarray, " atom"], mean: Float[np.ndarray, "*shape"], std: Float[np.ndarray, "*shape"]
+) -> Float[np.ndarray, "*shape atom"]:
+    """The projected mass at or below an atom is the slope of E[max(t - X, 0)] from it to the next."""
+    distance, std = atoms - mean[..., None], std[..., None]
+    z = np.abs(distance) / np.where(std > 0, std, 1)
+    shortfall = np.maximum(distance, 0) + std * (np.exp(-z * z / 2) / np.sqrt(2 * np.pi) - z * ndtr(-z))
+    return np.maximum(np.diff(np.diff(shortfall) / np.diff(atoms), prepend=0, append=1), 0)

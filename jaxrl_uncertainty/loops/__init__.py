@@ -1,0 +1,1 @@
+"""Acting and replaying: the only two definitions of a step."""

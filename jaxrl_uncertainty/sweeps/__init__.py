@@ -1,0 +1,1 @@
+"""Many runs at once, in tiles, on every core and host."""

@@ -1,0 +1,137 @@
+"""The compiled side of a sweep: a tile of runs, advanced together and tallied."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from ..backend.batching import read
+from ..backend.compiler import XLA_SUMS, compile_loop
+from ..backend.keys import seed_key
+from ..core import Agent, Environment
+from ..core.value_errors import with_value_errors
+from ..loops.rollout import Run, start, step
+
+MAX_SEGMENTS = 100  # per call: it bounds the buffer of tallies, and covers a default sweep's points
+# A compiled tile holds some hundreds of memory maps, and Linux ends a process that reaches 65,530.
+MAX_PROGRAMS = 64
+_programs: list[None] = []  # one entry for each that is held
+
+
+class World(NamedTuple):
+    """An environment, with what scoring needs to know of it."""
+
+    env: Environment
+    gaps: Float[ArrayLike, "state action"] | None  # None where no exact solution is known
+    discount: Float[ArrayLike, ""]
+    q_values: Float[ArrayLike, "state action"] | None = None
+
+
+class Tile(eqx.Module):
+    """What stays fixed for a tile of runs. Every array has a first axis of runs, but a shared world's."""
+
+    agent: Agent
+    world: World
+    seed: Int[ArrayLike, " run"]
+    env_sample: Int[ArrayLike, " run"] | None
+    shared_world: bool = eqx.field(static=True)
+
+    def map(self, function: Callable[..., Any], *per_run: Any) -> Any:
+        """`function(agent, world, *per_run)` for each run."""
+        mapped = eqx.if_array(0)
+        in_axes = (mapped, None if self.shared_world else mapped, *[mapped] * len(per_run))
+        return eqx.filter_vmap(function, in_axes=in_axes)(self.agent, self.world, *per_run)
+
+
+class Progress(NamedTuple):
+    run: Run
+    flawless: Bool[Array, ""]  # every action of the current episode was optimal
+    earned: Float[Array, ""]  # the current episode's rewards so far
+
+
+class Tally(NamedTuple):
+    """Sums over a segment of steps. Segments are short, so float32 loses nothing."""
+
+    reward: Any
+    regret: Any
+    discounted_reward: Any  # as seen from the segment's first step
+    episodes: Any
+    optimal_episodes: Any
+    episode_returns: Any
+
+
+@eqx.filter_jit(compiler_options=XLA_SUMS)  # type: ignore[call-overload]
+def start_tile(tile: Tile) -> Progress:
+    def start_one(agent: Agent, world: World, seed: Array, env_sample: Array | None) -> Progress:
+        key = seed_key(seed)
+        if env_sample is not None:
+            key = jax.random.fold_in(key, env_sample)
+        return Progress(start(agent, world.env, key), jnp.array(True), jnp.zeros(()))
+
+    return tile.map(start_one, tile.seed, tile.env_sample)
+
+
+def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> tuple[Progress, Tally]:
+    """Take `segments` times `length` steps. The tallies have shape [MAX_SEGMENTS, run].
+
+    On a CPU one compilation serves every length. An accelerator needs the inner loop's trip count
+    fixed, to run it without asking the host.
+    """
+    if next(iter(progress.flawless.devices())).platform == "cpu":
+        return advance_on_cpu((tile, np.array(segments, np.int32), np.array(length, np.int32)), progress)
+    return advance_on_accelerator((tile, np.array(segments, np.int32), length), progress)
+
+
+def make_room_to_compile(programs: int = 1) -> None:
+    """Have JAX drop its compiled programs unless this many more will fit. It compiles any again at need."""
+    if len(_programs) + programs > MAX_PROGRAMS:
+        _programs.clear()
+        jax.clear_caches()
+
+
+def _advance(
+    kept: tuple[Tile, Int[ArrayLike, ""], Int[ArrayLike, ""]], progress: Progress
+) -> tuple[Progress, Tally]:
+    _programs.append(None)  # this line runs only when a program is traced
+    tile, segments, length = kept
+    zeros = jnp.zeros(jnp.shape(tile.seed))
+    empty = Tally(*[zeros] * len(Tally._fields))
+
+    def take_step(_: Array, carry: tuple) -> tuple:
+        return tile.map(_step_and_tally, *carry)
+
+    def take_segment(index: Array, carry: tuple) -> tuple:
+        progress, tallies = carry
+        progress, tally, _ = jax.lax.fori_loop(0, length, take_step, (progress, empty, zeros + 1))
+        return progress, jax.tree.map(lambda rows, row: rows.at[index].set(row), tallies, tally)
+
+    tallies = jax.tree.map(lambda x: jnp.broadcast_to(x, (MAX_SEGMENTS, *x.shape)), empty)
+    return jax.lax.fori_loop(0, segments, take_segment, (progress, tallies))
+
+
+advance_on_cpu, advance_on_accelerator = compile_loop(_advance)
+
+
+@eqx.filter_jit
+def diagnose_tile(tile: Tile, progress: Progress) -> Any:
+    def diagnose(agent: Agent, world: World, state: Any) -> Any:
+        return with_value_errors(agent.diagnostics(state), world.q_values)
+
+    return tile.map(diagnose, progress.run.agent_state)
+
+
+def _step_and_tally(
+    agent: Agent, world: World, progress: Progress, tally: Tally, weight: Array
+) -> tuple[Progress, Tally, Array]:
+    run, transition = step(agent, world.env, progress.run)
+    # The environment's own state, since the agent may see only features of it.
+    gap = jnp.nan if world.gaps is None else read(world.gaps, progress.run.env_state.state, transition.action)
+    ended, flawless = transition.terminated | transition.truncated, progress.flawless & (gap == 0)
+    reward, earned = transition.reward, progress.earned + transition.reward
+    gained = Tally(reward, gap, weight * reward, ended, ended & flawless, jnp.where(ended, earned, 0))
+    progress = Progress(run, flawless | ended, jnp.where(ended, 0, earned))
+    return progress, jax.tree.map(jnp.add, tally, gained), weight * world.discount

@@ -1,0 +1,62 @@
+"""What can be checked of the accelerator path without one."""
+
+import re
+from types import SimpleNamespace
+
+import equinox as eqx
+import jax
+import numpy as np
+import pytest
+from jax.extend.core import jaxprs_in_params
+
+import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.agents import AGENTS
+from jaxrl_uncertainty.sweeps import compiled, tiling
+
+GPU = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": 60e9})
+
+
+def first_tile(agent, env, runs):
+    layout = tiling.Layout(env, np.arange(runs, dtype=np.uint32), None)
+    (group,) = tiling.group_agents([agent], env, runs, jax.devices("cpu")[:1])
+    return layout.tile(tiling.Task(group, range(min(runs, group.tile_runs)), None), layout.shared_world())
+
+
+def primitives(jaxpr):
+    """Every operation that an accelerator runs: of a choice by platform, only the last branch."""
+    for equation in jaxpr.eqns:
+        inner = list(jaxprs_in_params(equation.params))
+        if equation.params.get("branches_platforms"):
+            inner = inner[-1:]
+        else:
+            yield equation.primitive.name
+        for child in inner:
+            yield from primitives(child)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_lowers_for_cuda_with_a_fixed_inner_loop_at_full_precision(name):
+    env = ju.make_env("modified-loop")
+    agent = ju.make_agent(name, env)
+    tile = first_tile(agent, env, 16)
+    arrays, static = eqx.partition(tile, eqx.is_array)
+
+    @jax.jit
+    def advance(arrays, segments):
+        tile = eqx.combine(arrays, static)
+        return compiled.advance_on_accelerator((tile, segments, 40), compiled.start_tile.__wrapped__(tile))
+
+    traced = advance.trace(arrays, np.int32(1))
+    used = list(primitives(traced.jaxpr.jaxpr))
+    assert used.count("while") == 1, "only the loop over segments"
+    assert "cond" not in used
+    program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert "callback" not in program
+    assert all("HIGHEST" in line for line in re.findall(r".*stablehlo\.(?:dot|convolution).*", program))
+
+
+@pytest.mark.parametrize(("states", "fewest", "most"), [(9, 2**16, 2**17), (100_000, 16, 512)])
+def test_tiles_fill_a_gpu_but_fit_in_it(states, fewest, most):
+    env = ju.make_env("random-mdp", num_states=states, num_actions=2)
+    (group,) = tiling.group_agents([ju.make_agent("bcql", env, num_atoms=12)], env, 10**6, [GPU])
+    assert fewest <= group.tile_runs <= most and group.tile_bytes < 60e9
