@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..core import (
     Action,
+    ActionValues,
     Agent,
     Belief,
     ExplorationRule,
@@ -17,6 +18,7 @@ from ..core import (
     Transition,
     VectorSpaces,
 )
+from ..core.checks import check_observation
 
 OFFERS = {
     "spread": "a spread around each value",
@@ -60,6 +62,9 @@ class BeliefAgent(Agent):
 
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
         return self.belief.update(key, state, transition)
+
+    def action_values(self, state: Any, observation: Observation) -> ActionValues:
+        return self.belief.action_values(state, check_observation(self.spaces, observation))
 
     def diagnostics(self, state: Any) -> ValueDiagnostics | tuple[()]:
         if isinstance(self.spaces, VectorSpaces):  # there is no list of observations to describe

@@ -78,11 +78,11 @@ def read(table: Shaped[ArrayLike, "..."], *index: Int[ArrayLike, "..."]) -> Shap
 
 
 def write[Tree](tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
-    """A table with `value` at an index known to be in range, or a tuple of tables with one value each."""
+    """A table with `value` at an index, or tables with one value each. An index out of range is dropped."""
 
     def write_one(table: Shaped[Array, "..."], entry: Shaped[ArrayLike, "..."]) -> Shaped[Array, "..."]:
         place = _place(table, index)
-        rows = place.set(materialise(entry), mode="promise_in_bounds", wrap_negative_indices=False)
+        rows = place.set(materialise(entry), mode="drop", wrap_negative_indices=False)
         return rows.reshape(table.shape)
 
     return jax.tree.map(write_one, tables, value)
@@ -92,5 +92,5 @@ def _place(table: Shaped[Array, "..."], index: tuple[Any, ...]) -> Any:
     """`table.at[index]`, with the indexed axes as one, since XLA clamps each index of each gather."""
     flat = jnp.asarray(index[0], int)
     for size, position in zip(table.shape[1:], index[1:], strict=False):
-        flat = flat * size + position
+        flat = jnp.where((position >= 0) & (position < size), flat * size + position, -1)
     return jax.lax.collapse(table, 0, len(index)).at[materialise(flat)]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..backend.batching import materialise, read, write
-from ..backend.keys import normal, subkeys
+from ..backend.keys import normal, subkeys, uniform
 from ..backups import Evidence
 from ..core import Discrete, Observation, Transition
 from .scalar import TemporalDifference, move
@@ -49,7 +49,7 @@ class EnsembleBelief(TemporalDifference):
         if self.bootstrap:
             entry: tuple = pair
             next_value = jax.vmap(self.backup.value, (1, None))(ahead, evidence)
-            is_chosen = materialise(jax.random.uniform(share_key, (self.num_members,), jnp.float32) < 0.5)
+            is_chosen = uniform(share_key, (self.num_members,)) < 0.5
             rate = is_chosen * materialise(jnp.minimum(2 * self.learning_rate(visits + 1), 1))
         else:
             rounds, member = jnp.divmod(visits, self.num_members)

@@ -119,6 +119,10 @@ class Belief(_HasSpaces):
     def predict(self, state: Any, observation: Observation) -> ActionValues:
         """The belief about each action's expected return."""
 
+    def action_values(self, state: Any, observation: Observation) -> ActionValues:
+        """`predict`, with minus infinity for the actions that are unavailable."""
+        return self.predict(state, observation).among(self.spaces.available_in(observation))
+
     def returns(self, state: Any, observation: Observation) -> Discrete | None:
         """Each action's predicted distribution of returns, if this belief holds one."""
         return None
@@ -167,6 +171,10 @@ class Agent(_HasSpaces):
 
     @abc.abstractmethod
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any: ...
+
+    def action_values(self, state: Any, observation: Observation) -> ActionValues | None:
+        """The values that it acts on, if it has any. An unavailable action's is minus infinity."""
+        return None
 
     def diagnostics(self, state: Any) -> Any:
         """Arrays worth recording, in NamedTuples whose shape annotations name their axes."""

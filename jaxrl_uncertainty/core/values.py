@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from ..backend.batching import materialise
-from ..backend.keys import normal
+from ..backend.keys import normal, uniform
 from ..numerics.student_t import student_t_overshoot
 from ..numerics.vpi import discrete_overshoot, gaussian_overshoot, rival_mean
 
@@ -38,6 +37,31 @@ class ActionValues(eqx.Module):
         """The expected gain from learning each action's true value."""
         return self.overshoot(rival_mean(self.mean))
 
+    def among(self, available: Bool[ArrayLike, " action"] | None) -> "ActionValues":
+        """With every action that is not `available` surely worth minus infinity. None allows them all."""
+        return self if available is None else Restricted(self, jnp.asarray(available, bool))
+
+
+class Restricted(ActionValues):
+    """Values of which only some can be chosen."""
+
+    unrestricted: ActionValues
+    available: Bool[Array, " action"]
+
+    @property
+    def mean(self) -> Float[Array, " action"]:
+        return jnp.where(self.available, self.unrestricted.mean, -jnp.inf)
+
+    @property
+    def std(self) -> Float[Array, " action"]:
+        return jnp.where(self.available, self.unrestricted.std, 0)
+
+    def overshoot(self, threshold: Float[Array, " action"]) -> Float[Array, " action"]:
+        return jnp.where(self.available, self.unrestricted.overshoot(threshold), 0)
+
+    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
+        return jnp.where(self.available, self.unrestricted.sample(key), -jnp.inf)
+
 
 class Gaussian(ActionValues):
     mean: Float[Array, " action"]
@@ -64,7 +88,7 @@ class StudentT(ActionValues):
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
         # Bailey's polar method. jax.random.t draws a gamma variate, in a slow rejection loop.
-        radial, angular = jax.random.uniform(key, (2, *self.mean.shape), jnp.float32)
+        radial, angular = uniform(key, (2, *self.mean.shape))
         radius = jnp.sqrt(self.dof * jnp.expm1(-2 * jnp.log1p(-radial) / self.dof))
         return self.mean + self.scale * radius * jnp.cos(2 * jnp.pi * angular)
 
@@ -90,7 +114,7 @@ class Discrete(ActionValues):
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
         below = self.probs.cumsum(-1)
-        draw = materialise(jax.random.uniform(key, (*self.mean.shape, 1), jnp.float32))
+        draw = uniform(key, (*self.mean.shape, 1))
         chosen = (below[..., :-1] <= draw * below[..., -1:]).sum(-1)
         return jnp.take_along_axis(self.points, chosen[..., None], -1)[..., 0]
 

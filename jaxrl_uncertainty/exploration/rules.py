@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
@@ -116,7 +115,7 @@ class Boltzmann(_Dithering):
 
     def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
         noise_key, tie_key = subkeys(key, 2)
-        noise = jax.random.gumbel(noise_key, values.mean.shape, jnp.float32)
+        noise = -jnp.log(-jnp.log(uniform(noise_key, values.mean.shape)))  # Gumbel
         return random_argmax(tie_key, values.mean - values.mean.max() + self.amount * noise)
 
 

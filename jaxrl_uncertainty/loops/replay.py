@@ -1,25 +1,53 @@
-"""Recorded experience passed through a belief, as pure functions."""
+"""Learning from transitions, as pure functions. A rollout learns through the same step."""
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Int
+from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
-from ..agents import BeliefAgent
-from ..backend.keys import seed_key, subkeys
-from ..core import ActionValues, Belief, InputError, Transition
-from .rollout import check_seed
+from ..backend.keys import seed_key
+from ..core import ActionValues, Agent, Belief, InputError, Transition
+from ..core.checks import check_transition, is_possible
+from ..core.draws import run_keys, step_keys
+from ..core.errors import check_count
+
+MAX_SEED = 2**32 - 1
+
+Learner = Agent | Belief
+
+
+class Learning(NamedTuple):
+    key: PRNGKeyArray
+    time: Int[Array, ""]
+    state: Any
+
+
+def begin(learner: Learner, key: PRNGKeyArray) -> Learning:
+    keys = run_keys(key)
+    return Learning(keys.steps, jnp.int32(0), learner.init(keys.init))
+
+
+def learn(learner: Learner, learning: Learning, transition: Transition) -> Learning:
+    key, time, state = learning
+    return Learning(key, time + 1, learner.update(step_keys(key, time).update, state, transition))
 
 
 def replay(
-    belief: Belief | BeliefAgent, transitions: Transition, seed: Int[ArrayLike, ""] = 0
-) -> tuple[Any, ActionValues]:
-    """A belief's final state after `transitions`, and its action values just before each one.
+    belief: Learner, transitions: Transition, seed: Int[ArrayLike, ""] = 0
+) -> tuple[Any, ActionValues | None]:
+    """Learn from recorded transitions, in one `lax.scan` that works under `jit`, `vmap` and `grad`.
 
-    The transitions have a first axis of steps, as from `rollout`, and so have the values. It is one
-    `lax.scan`, and works under `jit` and `vmap`.
+    Args:
+        belief: A belief or an agent.
+        transitions: With a first axis of steps, as from `rollout`. An index out of range, or an action that
+            is unavailable, is refused. If it is traced, that step teaches nothing and its values are NaN.
+        seed: For the learner's random draws. The seed of a rollout gives the state that the rollout did.
+
+    Returns:
+        The final state, and the action values just before each step, if the learner has any.
 
     >>> from jaxrl_uncertainty import make_agent, make_env, rollout
     >>> env = make_env("bimodal-chain")
@@ -28,7 +56,16 @@ def replay(
     >>> values.mean.shape
     (4, 1)
     """
-    return _replay(belief_of(belief), transitions, check_seed(seed))
+    if not isinstance(belief, Learner):
+        raise InputError(f"replay needs an agent or a belief, not {type(belief).__name__}")
+    checked = check_transition(belief.spaces, transitions, steps=(jnp.size(jnp.asarray(transitions.reward)),))
+    indices = jax.tree.leaves(transitions._replace(reward=None))
+    return _replay(belief, checked, check_seed(seed), any(isinstance(x, jax.core.Tracer) for x in indices))
+
+
+def check_seed(seed: Int[ArrayLike, ""]) -> Int[Array, ""]:
+    """A JAX array passes as it is, since it may be traced."""
+    return seed if isinstance(seed, jax.Array) else jnp.uint32(check_count("seed", seed, 0, MAX_SEED))
 
 
 def belief_of(agent: Any) -> Belief:
@@ -40,19 +77,25 @@ def belief_of(agent: Any) -> Belief:
     return belief
 
 
-def first_state(belief: Belief, seed: Int[ArrayLike, ""]) -> Any:
-    return belief.init(subkeys(seed_key(seed), 2)[0])
-
-
-def learn(belief: Belief, seed: Int[ArrayLike, ""], state: Any, time: Array, transition: Transition) -> Any:
-    """One update, whose draws depend on seed and time alone."""
-    return belief.update(jax.random.fold_in(subkeys(seed_key(seed), 2)[1], time), state, transition)
-
-
 @eqx.filter_jit
-def _replay(belief: Belief, transitions: Transition, seed: Array) -> tuple[Any, ActionValues]:
-    def step(state: Any, timed: tuple[Array, Transition]) -> tuple[Any, ActionValues]:
-        time, transition = timed
-        return learn(belief, seed, state, time, transition), belief.predict(state, transition.observation)
+def _replay(
+    learner: Learner, transitions: Transition, seed: Array, is_traced: bool
+) -> tuple[Any, ActionValues | None]:
+    step = functools.partial(_guarded_step if is_traced else _step, learner)
+    last, values = jax.lax.scan(step, begin(learner, seed_key(seed)), transitions)
+    return last.state, values
 
-    return jax.lax.scan(step, first_state(belief, seed), (jnp.arange(len(transitions.reward)), transitions))
+
+def _step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:
+    return learn(learner, learning, transition), learner.action_values(learning.state, transition.observation)
+
+
+def _guarded_step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:
+    possible = is_possible(learner.spaces, transition)
+    # A table drops a write past its end, which spares choosing between two copies of it.
+    action = jnp.where(possible, transition.action, learner.spaces.num_actions)
+    after, values = _step(learner, learning, transition._replace(action=action))
+    if not learner.small_steps:
+        after = after._replace(state=jax.lax.cond(possible, lambda: after.state, lambda: learning.state))
+    numbers, rest = eqx.partition(values, eqx.is_inexact_array)
+    return after, eqx.combine(jax.tree.map(lambda x: jnp.where(possible, x, jnp.nan), numbers), rest)

@@ -7,15 +7,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
-from ..backend.keys import seed_key, subkeys
+from ..backend.keys import seed_key
 from ..core import Agent, Environment, InputError, Observation, Problem, Transition
+from ..core.checks import check_observation, check_transition
+from ..core.draws import run_keys, step_keys
 from ..core.errors import check_count
 from ..core.interfaces import check_env
 from ..core.spaces import check_spaces
 from ..envs import sample_env
+from .replay import MAX_SEED as MAX_SEED
+from .replay import Learning, begin, check_seed, learn
 
 MAX_STEPS = 2**31 - 1
-MAX_SEED = 2**32 - 1
 
 
 class Run(NamedTuple):
@@ -27,23 +30,24 @@ class Run(NamedTuple):
 
 
 def start(agent: Agent, env: Environment, key: PRNGKeyArray) -> Run:
-    _, stream_key, agent_key, env_key = subkeys(key, 4)  # the first is for sampling the environment
-    return Run(stream_key, jnp.int32(0), agent.init(agent_key), *env.reset(env_key))
+    env_state, observation = env.reset(run_keys(key).reset)
+    return Run(*begin(agent, key), env_state, check_observation(agent.spaces, observation))
 
 
 def step(agent: Agent, env: Environment, run: Run) -> tuple[Run, Transition]:
-    """Act, learn, and start a new episode if this one is over. The draws depend on key and time alone."""
-    act_key, env_key, update_key, reset_key = subkeys(jax.random.fold_in(run.key, run.time), 4)
-    action = agent.act(act_key, run.agent_state, run.observation)
-    env_state, feedback = env.step(env_key, run.env_state, action)
-    transition = Transition(run.observation, action, *feedback)
-    agent_state = agent.update(update_key, run.agent_state, transition)
+    """Act, learn, and start a new episode if this one is over."""
+    keys = step_keys(run.key, run.time)
+    action = agent.act(keys.act, run.agent_state, run.observation)
+    env_state, feedback = env.step(keys.env, run.env_state, action)
+    transition = check_transition(agent.spaces, Transition(run.observation, action, *feedback))
+    learning = learn(agent, Learning(run.key, run.time, run.agent_state), transition)
+    fresh_state, fresh_observation = env.reset(keys.reset)
     position = jax.tree.map(
-        lambda fresh, current: jnp.where(feedback.terminated | feedback.truncated, fresh, current),
-        env.reset(reset_key),
-        (env_state, feedback.observation),
+        lambda fresh, current: jnp.where(transition.terminated | transition.truncated, fresh, current),
+        (fresh_state, check_observation(agent.spaces, fresh_observation)),
+        (env_state, transition.next_observation),
     )
-    return Run(run.key, run.time + 1, agent_state, *position), transition
+    return Run(*learning, *position), transition
 
 
 def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) -> tuple[Any, Transition]:
@@ -51,6 +55,15 @@ def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) ->
 
     It is one `lax.scan`, and works under `jit` and `vmap`. Its random draws are the sweep's, but it rounds
     differently, so in float32 the two can part where two actions' scores agree to seven digits.
+
+    Args:
+        agent: An agent built for `env`.
+        env: One environment, or a distribution from which the seed draws its own.
+        seed: From 0 to 2^32 - 1.
+        steps: The length of the run.
+
+    Returns:
+        The state, and the transitions with a first axis of steps.
 
     >>> from jaxrl_uncertainty import make_agent, make_env
     >>> env = make_env("bimodal-chain")
@@ -61,11 +74,6 @@ def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) ->
     seed = check_seed(seed)
     check_fit("the agent", agent, env)
     return _rollout(agent, sample_env(env, seed), seed, check_count("steps", steps, high=MAX_STEPS))
-
-
-def check_seed(seed: Int[ArrayLike, ""]) -> Int[Array, ""]:
-    """A JAX array passes as it is, since it may be traced."""
-    return seed if isinstance(seed, jax.Array) else jnp.uint32(check_count("seed", seed, 0, MAX_SEED))
 
 
 def check_fit(label: str, agent: Any, env: Any) -> None:

@@ -1,28 +1,25 @@
 """Random choices that cost one draw."""
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..backend.batching import fold, leading_index, read, runs_last
-from ..backend.keys import scramble, uniform
+from ..backend.keys import bits, scramble, uniform
 
 
 def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
     """The index of the highest score, with ties broken uniformly at random."""
-    return _argmax_by_priority(
-        jnp.asarray(scores, jnp.result_type(scores, float)), jax.random.bits(key, dtype=jnp.uint32)
-    )
+    return _argmax_by_priority(jnp.asarray(scores, jnp.result_type(scores, float)), bits(key))
 
 
 @runs_last
 def _argmax_by_priority(
-    scores: Float[Array, "action *runs"], bits: Int[Array, "*runs"]
+    scores: Float[Array, "action *runs"], draw: Int[Array, "*runs"]
 ) -> Int[Array, "*runs"]:
     # Each action's priority is a hash of the draw, with the action's index in its low bits.
     action = leading_index(scores).astype(jnp.uint32)
     index_mask = jnp.uint32(2 ** (len(scores) - 1).bit_length() - 1)
-    priority = scramble(bits, action) & ~index_mask | action
+    priority = scramble(draw, action) & ~index_mask | action
 
     def better(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
         a_wins = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] > b[1]))

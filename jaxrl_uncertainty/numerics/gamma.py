@@ -6,7 +6,7 @@ from jax.scipy.special import ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..backend.batching import materialise
-from ..backend.keys import scramble
+from ..backend.keys import subkeys, uniform
 
 
 def log_gamma_draw(key: PRNGKeyArray, shape: Float[Array, "*size"]) -> Float[Array, "*size"]:
@@ -17,11 +17,7 @@ def log_gamma_draw(key: PRNGKeyArray, shape: Float[Array, "*size"]) -> Float[Arr
     in total variation.
     """
     size, shape = shape.shape, materialise(shape.ravel())  # a short last axis would not vectorise
-    stream = 4 * jnp.arange(shape.size, dtype=jnp.uint32)
-    bits = materialise(jax.random.bits(key, dtype=jnp.uint32))
-    first, second, test, boost = (
-        ((scramble(bits, stream + draw) >> 9).astype(jnp.float32) + 0.5) * 2.0**-23 for draw in range(4)
-    )
+    first, second, test, boost = (uniform(draw_key, shape.shape) for draw_key in subkeys(key, 4))
     centre = shape + 2 / 3
 
     def log_ratio(normal: Array) -> Array:

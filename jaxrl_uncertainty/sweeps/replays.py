@@ -1,6 +1,5 @@
 """Replay many subjects at once, each in its own vector lane, on every core or accelerator."""
 
-import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -14,9 +13,10 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 
 from ..backend.compiler import compile_loop
 from ..backend.devices import share_out, worker_devices
+from ..backend.keys import seed_key
 from ..core import ActionValues, Belief, Discrete, Transition
 from ..core.shapes import device_bytes, state_shapes
-from ..loops.replay import first_state, learn
+from ..loops.replay import Learning, begin, learn
 
 LANES = 32
 FEWEST_LANES = 2  # in a single lane, XLA copies the tables at every step
@@ -130,7 +130,7 @@ class _Pieces:
 
 @eqx.filter_jit
 def _first_states(belief: Belief, seed: Int[ArrayLike, ""], lanes: int) -> Any:
-    return jax.vmap(lambda: first_state(belief, seed), axis_size=lanes)()
+    return jax.vmap(lambda: begin(belief, seed_key(seed)).state, axis_size=lanes)()
 
 
 def _advance(given: tuple, states: Any) -> tuple[Any, Any]:
@@ -145,7 +145,10 @@ def _advance(given: tuple, states: Any) -> tuple[Any, Any]:
 
     def take(step: Array, carry: tuple) -> tuple:
         now = jax.tree.map(lambda column: column[step], window)
-        states = jax.vmap(functools.partial(learn, belief, seed))(carry[0], *now)
+        key = begin(belief, seed_key(seed)).key
+        states = jax.vmap(lambda state, time, row: learn(belief, Learning(key, time, state), row).state)(
+            carry[0], *now
+        )
         # Look after the last update, and not before the next, or XLA copies the tables to keep them apart.
         seen = look_at(step + 1, states)
         return states, jax.tree.map(lambda rows, row: rows.at[step + 1].set(row, mode="drop"), carry[1], seen)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from ...backend.keys import subkeys, uniform
+from ...backend.keys import fold_in, integers, subkeys, uniform
 from ...backend.skipping import repeat_while
 from ...backups import Backup, Evidence
 from ...core import ActionValues, AnySpaces, Belief, Discrete, Observation, Schedule, Transition
@@ -108,14 +108,14 @@ class NetworkBelief(Belief):
         steps = state.steps + 1
 
         def learn(trip: Array, learner: Learner) -> Learner:
-            batch_key, tie_key = subkeys(jax.random.fold_in(learn_key, trip), 2)
+            batch_key, tie_key = subkeys(fold_in(learn_key, trip), 2)
             batch = buffer.sample(batch_key, stored, steps, self.batch_size, self.target_steps)
             return self._learn(learner, batch, self.targets(tie_key, learner.target, batch, steps), steps)
 
         due = (steps >= self.warmup) & (steps % self.update_every == 0)
         learner = repeat_while(lambda _: due, learn, state.learner, most=1)
         switch = transition.terminated | transition.truncated | (uniform(switch_key) < self.switch_rate)
-        next_leader = jax.random.randint(leader_key, (), 0, self.members, jnp.int32)
+        next_leader = integers(leader_key, self.members)
         return NetworkState(learner, state.prior, stored, steps, jnp.where(switch, next_leader, state.leader))
 
     def predict(self, state: NetworkState, observation: Observation) -> EnsembleValues:
@@ -181,7 +181,7 @@ class NetworkBelief(Belief):
         discount, ends = jnp.where(terminated, 0, self.discount), terminated | truncated
         weight = jnp.ones(self.members)
         if self.bootstrap:  # exponential weights vary a mean as much as fresh data would (Rubin 1981)
-            weight *= jax.random.exponential(key, (self.members,), jnp.float32)
+            weight *= -jnp.log(uniform(key, (self.members,)))
         priors = self._prior(prior, observation)[:, action], self._prior(prior, next_observation)
         return Experience(observation, action, reward, discount, next_observation, ends, weight, *priors)
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from ...backend.batching import read, write
+from ...backend.keys import integers
 
 
 class Experience(NamedTuple):
@@ -39,7 +40,7 @@ def sample(key: PRNGKeyArray, buffer: Experience, count: Int[Array, ""], size: i
     A stretch is cut short by its episode's end, or by the newest of the `count` additions.
     """
     capacity = len(buffer.action)
-    first = last = jax.random.randint(key, (size,), 0, jnp.minimum(count, capacity), jnp.int32)
+    first = last = integers(key, jnp.minimum(count, capacity), (size,))
     batch = jax.tree.map(lambda rows: read(rows, first), buffer)
     reward, discount = batch.reward, batch.discount
     for _ in range(steps - 1):

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ...backend.keys import seed_key
+from ...backend.keys import fold_in, seed_key
 from ...core import AnySpaces, InputError, Observation, Spaces, VectorSpaces
 from .perceptron import MakeNetwork
 
@@ -25,7 +25,7 @@ class Ensemble:
         """The members' weights, along a first axis."""
 
         def weights(member: Array) -> Any:
-            return eqx.filter(self._make(jax.random.fold_in(key, member)), eqx.is_inexact_array)
+            return eqx.filter(self._make(fold_in(key, member)), eqx.is_inexact_array)
 
         return jax.vmap(weights)(jnp.arange(self.members, dtype=jnp.int32))
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...backend.batching import read
-from ...backend.keys import subkeys
+from ...backend.keys import fold_in, subkeys, uniform
 from ...core import AnySpaces, Observation, VectorSpaces
 
 # (spaces, number of outputs, key) -> an Equinox module from one observation to that many numbers
@@ -26,7 +26,7 @@ class Perceptron(eqx.Module):
         widths = [int(np.prod(spaces[0])), *self.hidden]  # the observation's shape, or the number of states
         weights, biases = [], []
         for index, (width, next_width) in enumerate(zip(widths, [*self.hidden, outputs], strict=True)):
-            weight_key, bias_key = subkeys(jax.random.fold_in(key, index), 2)
+            weight_key, bias_key = subkeys(fold_in(key, index), 2)
             bound = (width if index or is_vector else 1) ** -0.5  # one input of a one-hot vector is active
             weights.append(bound * _uniform(weight_key, width, next_width))
             biases.append(width**-0.5 * _uniform(bias_key, next_width))
@@ -71,4 +71,4 @@ class Codes(eqx.Module):
 
 
 def _uniform(key: PRNGKeyArray, *shape: int) -> Float[Array, "*shape"]:
-    return jax.random.uniform(key, shape, "float32", -1, 1).astype(float)
+    return 2 * uniform(key, shape).astype(float) - 1
