@@ -78,8 +78,8 @@ def without_zero_decimals(label: object) -> str:
 def _parse_numbers(sheet: Sheet, column: str, decimal: str | None) -> Float[np.ndarray, " row"]:
     """One decimal mark holds for the whole column: the one under which most cells are numbers."""
     codes, distinct = pd.factorize(sheet.cells[column], use_na_sentinel=False)
-    texts = [str(cell).strip().replace("\N{MINUS SIGN}", "-") for cell in distinct]
-    has_commas = "," in "".join(texts)
+    texts = pd.Series(distinct, dtype="str").fillna("").str.strip().str.replace("\N{MINUS SIGN}", "-")
+    has_commas = texts.str.contains(",").any()
     # A point goes without saying, except between semicolons, where a comma does.
     if decimal or not (has_commas or sheet.separator == ";"):
         return _with_decimal(texts, decimal or ".")[codes]
@@ -91,18 +91,14 @@ def _parse_numbers(sheet: Sheet, column: str, decimal: str | None) -> Float[np.n
     return point if lead > 0 else comma
 
 
-def _with_decimal(texts: list[str], mark: str) -> Float[np.ndarray, " text"]:
+def _with_decimal(texts: pd.Series, mark: str) -> Float[np.ndarray, " text"]:
     """NaN for text that is not a number. The other mark, or a space, may separate thousands."""
-    group = re.compile(rf"[{'.' if mark == ',' else ','}\s'\u2019]")
-    plain = re.compile(rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?")
-    grouped = re.compile(rf"[+-]?[1-9]\d?\d?({group.pattern}\d\d\d)+([{mark}]\d*)?")
-
-    def parse(text: str) -> float:
-        if plain.fullmatch(text):
-            return float(text.replace(mark, "."))
-        return float(group.sub("", text).replace(mark, ".")) if grouped.fullmatch(text) else np.nan
-
-    return np.array([parse(text) for text in texts], np.float64)
+    group = "[,' \u2019\xa0\u202f]" if mark == "." else "[.' \u2019\xa0\u202f]"
+    grouped = texts.str.fullmatch(rf"[+-]?[1-9]\d?\d?({group}\d\d\d)+([{mark}]\d*)?")
+    plain = texts.str.fullmatch(rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?")
+    return (
+        texts.str.replace(group, "", regex=True).str.replace(mark, ".").where(plain | grouped).to_numpy(float)
+    )
 
 
 def _tidy(label: str) -> str | None:

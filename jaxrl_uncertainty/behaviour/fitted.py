@@ -11,14 +11,15 @@ from rich.console import Console
 from rich.progress import Progress
 
 from ..agents.clipping import warn_if_clipped
+from ..core import Transition
 from ..core.errors import check_count, check_flag, check_number
 from ..loops.rollout import MAX_SEED
-from ..sweeps.replays import Queries, Replayed, Stream, replay_subjects
-from .forward import forward_queries, forward_spec, forward_stream, make_menu, make_observer, trials_table
+from ..sweeps.replays import Pause, Runs, replay_runs
+from .forward import forward_queries, forward_spec, make_menu, make_observer, trials_table
 from .hindsight import centre
 from .logs import read_log
 from .recipes import is_default, make_belief
-from .visits import Estimates, count_visits, returns_table, values_table
+from .visits import Answers, Estimates, Queries, count_visits, returns_table, values_table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,29 +69,42 @@ def fit(
     rows = read_log(log, decimal)
     menu = make_menu(rows)
     belief = make_belief(agent, forward_spec(rows, menu, discount), parameters)
-    visits, (stream, own_updates) = count_visits(rows), forward_stream(rows, menu)
+    visits, lengths = count_visits(rows), np.bincount(rows.subject)
+    runs, seen = Runs(lengths.cumsum() - lengths, lengths, np.full(len(lengths), seed)), []
     centred = centre(rows, visits, discount) if hindsight else None
     if parameters.get("support") is not None and hasattr(belief, "support"):
         warn_if_clipped(belief.support, centre(rows, visits, discount).targets)
 
     with Progress(console=Console(stderr=True), disable=not progress) as bar:
-        job = bar.add_task(f"{len(rows.state):,} rows", total=len(stream.time) + hindsight * len(rows.state))
+        job = bar.add_task(f"{len(rows.state):,} rows", total=(1 + hindsight) * len(rows.state))
 
-        def replay(belief: Any, stream: Stream, queries: Queries, observe: Any = None) -> Replayed:
-            return replay_subjects(belief, stream, queries, observe, seed, lambda n: bar.advance(job, n))
+        def replay(belief: Any, transitions: Transition, queries: Queries, observe: Any = None) -> Answers:
+            def on_pause(pause: Pause) -> None:
+                seen.extend([(pause.rows, pause.seen)] if observe else [])
+                if len(pause.ended):
+                    answers.ask(belief, pause)
+                bar.advance(job, len(pause.rows))
 
-        forward = replay(belief, stream, forward_queries(visits), make_observer(rows, menu))
+            answers = Answers(queries)
+            replay_runs(belief, transitions, runs, on_pause, observe=observe)
+            return answers
+
+        lived = Transition(
+            rows.state, menu.slot, rows.reward, rows.next_state, rows.terminated, rows.truncated
+        )
+        forward = replay(belief, lived, forward_queries(visits), make_observer(rows, menu))
         zeros = np.zeros_like(visits.total)
         if centred:
             belief = make_belief(agent, centred.spec, parameters, second_pass=True)
-            second = replay(belief, centred.stream, centred.queries)
+            second = replay(belief, centred.transitions, centred.queries)
             estimates = Estimates(second, np.arange(len(zeros)), zeros, centred.shift, centred.scale)
         else:
             slot = zeros.copy()
             slot[visits.of_row] = menu.slot
             estimates = Estimates(forward, visits.place, slot, zeros + 0.0, zeros + 1.0)
     values = values_table(rows, visits, estimates)
-    trials = trials_table(rows, menu, forward.before[own_updates])
+    positions, parts = map(np.concatenate, zip(*seen, strict=True))
+    trials = trials_table(rows, menu, parts[np.argsort(positions)])
     if "spread" not in belief.offers():  # a zero would claim certainty
         for table in (values, trials):
             table[list(table.filter(regex="^(std|vpi)"))] = np.nan

@@ -2,24 +2,19 @@
 
 import dataclasses
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from ..backend.batching import read
-from ..core import ActionValues, InputError, Spaces, Spec, Transition
-from ..numerics.vpi import rival_mean
-from ..sweeps.replays import Queries, Stream
+from ..core import Belief, InputError, Spaces, Spec, Transition
 from .logs import Log, rank_within
-from .sheets import MAX_ROWS
-from .visits import Visits
+from .visits import Queries, Visits
 
 MAX_PAIRS = 20_000_000  # over all subjects' tables
-MAX_UPDATES = 4 * MAX_ROWS
 MAX_WIDE_ACTIONS, MAX_WIDE_CELLS = 100, 8_000_000  # for a set of columns per action in the trials
 QUANTITIES = ("mean", "std", "vpi")
 
@@ -35,12 +30,13 @@ class Menu(NamedTuple):
 class Observer(eqx.Module):
     """The mean, std and VPI of every slot, or of the chosen one. Only offered actions are rivals."""
 
-    offered: Bool[ArrayLike, "state slot"]
     every_slot: bool = eqx.field(static=True)
 
-    def __call__(self, values: ActionValues, transition: Transition) -> Float[Array, "3 #slot"]:
-        rival = rival_mean(jnp.where(read(self.offered, transition.observation), values.mean, -jnp.inf))
-        seen = jnp.stack([values.mean, values.std, values.overshoot(rival)])
+    def __call__(
+        self, belief: Belief, state: Any, transition: Transition, _: None
+    ) -> Float[Array, "3 #slot"]:
+        values = belief.action_values(state, transition.observation)
+        seen = jnp.stack([values.mean, values.std, values.vpi()])
         return seen if self.every_slot else seen[:, transition.action, None]
 
 
@@ -68,38 +64,15 @@ def forward_spec(log: Log, menu: Menu, discount: float) -> Spec:
         return (float(rewards.min()), float(rewards.max())) if len(rewards) else None
 
     steps, finals = reward_range(log.reward[~log.terminated]), reward_range(log.reward[log.terminated])
-    spec = Spec(Spaces(*menu.offered.shape), discount, steps, finals)
+    spec = Spec(
+        Spaces.with_available(menu.offered | ~menu.offered.any(1, keepdims=True)), discount, steps, finals
+    )
     if discount < 1:
         return spec
     if finals is None:
         raise InputError("no episode in the log terminates, so the discount must be below 1")
     starts = (log.trial == 0) | np.roll(log.terminated | log.truncated, 1)
     return dataclasses.replace(spec, horizon=int(np.bincount(starts.cumsum()).max()))
-
-
-def forward_stream(log: Log, menu: Menu) -> tuple[Stream, Int[np.ndarray, " row"]]:
-    """The updates to make, and where each row's own update lies among them.
-
-    A slot that no action fills would stay at the prior, and win its state's backups whenever the prior is
-    high. So it learns as a copy of the state's rarest action, which leaves the best value unchanged.
-    """
-    counts = np.where(menu.offered, 0, len(log.state) + 1)
-    np.add.at(counts, (log.state, menu.slot), 1)
-    backed_up = np.bincount(log.next_state[~log.terminated], minlength=len(counts)) > 0
-    empty = (~menu.offered).sum(1) * backed_up
-    repeats = 1 + empty[log.state] * (menu.slot == counts.argmin(1)[log.state])
-    if repeats.sum() > MAX_UPDATES:
-        raise InputError(
-            f"the states differ so much in their number of actions (up to {counts.shape[1]:,}) that the "
-            f"replay needs over {MAX_UPDATES:,} updates; fit fewer rows at a time"
-        )
-    row = np.repeat(np.arange(len(repeats)), repeats)
-    copy, empty_first = rank_within(row), np.argsort(menu.offered, axis=1, kind="stable")
-    slot = np.where(copy == 0, menu.slot[row], empty_first[log.state[row], copy - 1])
-    outcomes = (column[row] for column in (log.reward, log.next_state, log.terminated, log.truncated))
-    return Stream(log.subject[row], log.trial[row], (log.state[row], slot, *outcomes)), np.flatnonzero(
-        copy == 0
-    )
 
 
 def forward_queries(visits: Visits) -> Queries:
@@ -114,7 +87,7 @@ def make_observer(log: Log, menu: Menu) -> Observer:
             f"{MAX_WIDE_ACTIONS} actions and {MAX_WIDE_CELLS:,} rows x actions",
             stacklevel=3,
         )
-    return Observer(menu.offered, _is_wide(log))
+    return Observer(_is_wide(log))
 
 
 def trials_table(log: Log, menu: Menu, seen: Float[np.ndarray, "row 3 #slot"]) -> pd.DataFrame:

@@ -12,10 +12,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from ..core import InputError, Spaces, Spec
-from ..sweeps.replays import Queries, Stream
+from ..core import InputError, Spaces, Spec, Transition
 from .logs import Log, rank_within
-from .visits import Visits
+from .visits import Queries, Visits
 
 TOLERANCE = 1e-11  # of the subject's largest reward
 MAX_SWEEPS = 100_000
@@ -26,7 +25,7 @@ class Centred(NamedTuple):
     """A problem with one state for each pair, one action, and returns in [-1, 1]."""
 
     spec: Spec
-    stream: Stream
+    transitions: Transition
     queries: Queries
     shift: Float[np.ndarray, " pair"]
     scale: Float[np.ndarray, " pair"]
@@ -75,7 +74,7 @@ def centre(log: Log, visits: Visits, discount: float) -> Centred:
     spaces = Spaces(2 ** int(own.max()).bit_length(), 1)  # rounded up, so that similar logs compile once
     return Centred(
         Spec(spaces, discount, step_rewards=(discount - 1, 1 - discount), final_rewards=(-1.0, 1.0)),
-        Stream(log.subject, log.trial, columns),
+        Transition(*columns),
         Queries(visits.subject, own, visits.drawn),
         value * unit[visits.subject],
         (reach * unit)[visits.subject],

@@ -1,6 +1,7 @@
 """Logged experience as arrays."""
 
 import dataclasses
+import difflib
 import os
 import warnings
 from pathlib import Path
@@ -12,9 +13,17 @@ from jaxtyping import Bool, Float, Int
 from ..core import InputError
 from ..core.errors import check_name
 from .cells import Labels, distinct_labels, read_flags, read_labels, read_numbers, without_zero_decimals
-from .sheets import Sheet, file_sheet, frame_sheet
+from .sheets import MAX_ROWS, Sheet, letters, read_sheet
 
 MAX_SUBJECTS = 100_000
+REQUIRED = ("state", "action", "reward", "next_state")
+ROLES = {letters(role): role for role in (*REQUIRED, "terminated", "truncated", "subject")}
+# Ignoring one of these would give wrong values, and taking it for the real thing would be a guess.
+LOOKALIKES = {
+    "terminated": ("terminated", "terminal", "isterminal", "done", "isdone"),
+    "truncated": ("truncated", "timeout"),
+    "subject": ("subjectid", "subject", "subj", "subjid", "participant", "participantid"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,8 +67,9 @@ def read_log(source: pd.DataFrame | str | os.PathLike, decimal: str | None = Non
         check_name("decimal mark", decimal, ".,")
     if not isinstance(source, pd.DataFrame | str | os.PathLike):
         raise InputError(f"the log must be a DataFrame or a file's path, not {type(source).__name__}")
-    sheet = frame_sheet(source) if isinstance(source, pd.DataFrame) else file_sheet(Path(source))
-    rows = len(sheet.cells)
+    sheet = _by_role(Sheet(source) if isinstance(source, pd.DataFrame) else read_sheet(Path(source), ROLES))
+    if (rows := len(sheet.cells)) > MAX_ROWS:
+        raise InputError(f"the log is over the limit of {MAX_ROWS:,} rows; fit fewer subjects at a time")
     if not rows:
         raise InputError(f"{sheet.path or 'the log'} has no rows")
     state, action = read_labels(sheet, "state"), read_labels(sheet, "action")
@@ -75,6 +85,23 @@ def read_log(source: pd.DataFrame | str | os.PathLike, decimal: str | None = Non
     columns = (subject, state.codes, action.codes, reward, next_state, terminated, truncated)
     index = pd.RangeIndex(rows) if sheet.path else sheet.cells.index
     return Log(*(column[order] for column in columns), order, index, subjects, state.names, action.names)  # type: ignore[call-arg]
+
+
+def _by_role(sheet: Sheet) -> Sheet:
+    given, source = sheet.cells, sheet.path or "the log"
+    cells = given.reset_index([name for name in given.index.names if name and name not in given])
+    cells = cells.set_axis(given.index).rename(columns=lambda name: ROLES.get(letters(name), name))
+    for role in ROLES.values():
+        if list(cells).count(role) > 1:
+            raise InputError(f"{source} has two columns named {role}; rename one")
+        if role in REQUIRED and role not in cells:
+            raise InputError(f"{source} has no column named {role}; its header has {_some(list(given))}")
+        alike = [
+            x for x in cells if difflib.get_close_matches(letters(x), LOOKALIKES.get(role, ()), cutoff=0.88)
+        ]
+        if alike and role not in cells:
+            raise InputError(f"{source} has a column {alike[0]!r} but none named {role}; rename or remove it")
+    return dataclasses.replace(sheet, cells=cells)
 
 
 def _read_successors(

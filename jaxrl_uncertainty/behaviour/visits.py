@@ -1,6 +1,6 @@
 """The pairs that each subject visited, and a replay's verdict on them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Bool, Float, Int
 
-from ..core import ActionValues
-from ..sweeps.replays import Replayed
+from ..core import ActionValues, Belief, Discrete
+from ..sweeps.replays import Pause
 from .logs import Log
 
 DRAWN_STATES, DRAWN_ACTIONS, DRAWN_SUBJECTS = 12, 8, 100
@@ -44,10 +44,39 @@ class Visits(NamedTuple):
         return rival
 
 
+class Queries(NamedTuple):
+    """What to ask each subject's final belief, grouped by subject."""
+
+    subject: Int[np.ndarray, " query"]
+    observation: Int[np.ndarray, " query"]
+    drawn: Bool[np.ndarray, " query"]  # whether to ask for the distribution of returns too
+
+
+class Answers:
+    """The action values for each query, and the returns for each that is drawn. They come in any order."""
+
+    def __init__(self, queries: Queries) -> None:
+        self.queries = queries
+        self.values: list[tuple[np.ndarray, ActionValues]] = []
+        self.returns: list[tuple[np.ndarray, Discrete | None]] = []
+
+    def ask(self, belief: Belief, pause: Pause) -> None:
+        """Ask the subjects whose rows end at this pause."""
+        (subject, observation, drawn), ended = self.queries, pause.ended
+        bounds = np.searchsorted(subject, [pause.runs[ended], pause.runs[ended] + 1])
+        asked = np.concatenate([np.arange(*span) for span in bounds.T])
+        at = np.repeat(ended, bounds[1] - bounds[0])
+        self.values.append((asked, _part(_predict_all(belief, pause.states), (at, observation[asked]))))
+        if len(shown := np.flatnonzero(drawn[asked])):
+            padded = np.resize(shown, drawn.sum())  # one shape, so one compilation
+            returns = _returns(belief, pause.states, at[padded], observation[asked[padded]])
+            self.returns.append((asked[shown], _part(returns, slice(len(shown)))))
+
+
 class Estimates(NamedTuple):
     """Where a replay holds each visited pair, and how its units turn into rewards."""
 
-    replayed: Replayed
+    answers: Answers
     query: Int[np.ndarray, " pair"]
     slot: Int[np.ndarray, " pair"]
     shift: Float[np.ndarray, " pair"]
@@ -68,7 +97,7 @@ def count_visits(log: Log) -> Visits:
 
 def values_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFrame:
     """Every subject, state and action, or only those visited where that would be too many."""
-    values, at = estimates.replayed.after, (estimates.query, estimates.slot)
+    values, at = _joined(estimates.answers.values), (estimates.query, estimates.slot)
     mean, std = map(np.asarray, _moments(values))
     rewards_mean = estimates.shift + estimates.scale * mean[at]
     threshold = np.zeros_like(mean)
@@ -93,7 +122,7 @@ def values_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFrame
 
 def returns_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFrame | None:
     """The drawn pairs' distributions of returns, one row for each point."""
-    returns, drawn = estimates.replayed.returns, np.flatnonzero(visits.drawn)
+    returns, drawn = _joined(estimates.answers.returns), np.flatnonzero(visits.drawn)
     if returns is None:
         return None
     at = (np.unique(estimates.query[drawn], return_inverse=True)[1], estimates.slot[drawn])
@@ -101,6 +130,30 @@ def returns_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFram
     pair = drawn.repeat(points.shape[1])
     table = log.label(visits.subject[pair], visits.state[pair], visits.action[pair])
     return table.assign(**{"return": points.ravel(), "probability": returns.probs[at].ravel()})
+
+
+def _part(tree: Any, index: Any) -> Any:
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], tree)
+
+
+def _joined(pieces: list[tuple[np.ndarray, Any]]) -> Any:
+    positions, trees = zip(*pieces, strict=True)
+    order = np.argsort(np.concatenate(positions))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[order], *trees)
+
+
+@eqx.filter_jit
+@eqx.filter_vmap(in_axes=(None, 0))
+def _predict_all(belief: Belief, state: Any) -> ActionValues:
+    return jax.vmap(lambda observation: belief.predict(state, observation))(
+        np.arange(belief.spaces.num_states)
+    )
+
+
+@eqx.filter_jit
+@eqx.filter_vmap(in_axes=(None, None, 0, 0))
+def _returns(belief: Belief, states: Any, position: Array, observation: Array) -> Discrete | None:
+    return belief.returns(jax.tree.map(lambda leaf: leaf[position], states), observation)
 
 
 @eqx.filter_jit

@@ -1,5 +1,6 @@
 """Several beliefs learning from one stream of experience, measured against the truth."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import xarray as xr
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..agents import BeliefAgent
-from ..backend.keys import seed_key, subkeys
+from ..backend.keys import seed_key
 from ..core import Action, Agent, Belief, InputError, Observation, Problem, Spaces, Transition
 from ..core.errors import check_count, check_probabilities, check_support
 from ..core.interfaces import check_env
@@ -25,6 +26,7 @@ from ..loops.rollout import check_fit, rollout
 from ..numerics import wasserstein
 from ..numerics.choice import draw_index
 from .recording import Recording, check_length
+from .replays import Pause, Runs, replay_runs
 from .sweep import count_ids, list_ids
 
 BATCH_RUNS = 64
@@ -34,10 +36,7 @@ class FixedPolicy(Agent):
     """Acts with set probabilities, and learns nothing."""
 
     cumulative: Float[ArrayLike, "state action"]
-
-    @property
-    def spaces(self) -> Spaces:
-        return Spaces(*jnp.shape(self.cumulative))
+    spaces: Spaces = eqx.field(static=True)
 
     def init(self, key: PRNGKeyArray) -> tuple:
         return ()
@@ -77,7 +76,8 @@ def same_stream(
         env: A tabular environment, or a distribution from which each seed draws its own.
         seeds: A count or a list. Each seed makes one stream.
         steps: The length of each stream.
-        policy: Who acts: an agent, or probabilities for each state and action. By default, uniform.
+        policy: Who acts: an agent, or probabilities for each state and action. By default, uniform
+            over the available actions.
         record_every: Steps between records. By default there are about 100.
         distributions: Also record `return_points`, `return_probs` and each array of the beliefs' states.
         true_atoms: How many atoms carry the true return distributions.
@@ -110,7 +110,7 @@ def same_stream(
             true_probs = np.broadcast_to(return_distributions(mdp, atoms), (*true_q.shape, len(atoms)))
         streams = _streams(actor, env, batch, recording.steps)
         learned = [
-            _label(_learn(learner, streams, batch, points, atoms, true_probs, distributions))
+            _learn(learner, streams, batch, points, atoms, true_probs, distributions)
             for learner in learners.values()
         ]
         part = xr.concat(learned, "agent", data_vars="all", coords="minimal", compat="override", join="outer")
@@ -126,10 +126,14 @@ def _actor(policy: Any, env: Problem) -> Agent:
     if isinstance(policy, Agent):
         check_fit("the policy", policy, env)
         return policy
-    probs = np.full(env.spaces, 1 / env.spaces.num_actions) if policy is None else policy
+    available = np.ones(env.spaces, bool) if env.spaces.available is None else env.spaces.available
+    probs = available / available.sum(1, keepdims=True) if policy is None else policy
     if (probs := check_probabilities("policy", probs)).shape != tuple(env.spaces):
         raise InputError(f"policy must be an agent or have shape {list(env.spaces)}, not {list(probs.shape)}")
-    return FixedPolicy(probs.cumsum(-1))
+    if probs[~available].any():
+        state, action = np.argwhere(probs * ~available)[0]
+        raise InputError(f"the policy takes action {action} in state {state}, where it is not available")
+    return FixedPolicy(probs.cumsum(-1), env.spaces)
 
 
 def _check_size(
@@ -139,13 +143,10 @@ def _check_size(
     recording: Recording,
     distributions: bool,
 ) -> None:
-    def describe(learner: BeliefAgent) -> tuple:
-        truth = jnp.zeros((*learner.spaces, len(atoms)))
-        return _describe(learner, learner.init(seed_key(0)), jnp.asarray(atoms), truth, distributions), truth
-
-    shapes = [eqx.filter_eval_shape(describe, learner) for learner in learners.values()]
-    widest = max(sum(x.size for x in jax.tree.leaves(record)) for record, _ in shapes)
-    kept = len(learners) * widest * recording.num_points + shapes[0][1].size
+    shapes = [eqx.filter_eval_shape(_describe_start, one, atoms, distributions) for one in learners.values()]
+    spaces = next(iter(learners.values())).spaces
+    widest = max(sum(x.size for x in jax.tree.leaves(record)) for record in shapes)
+    kept = len(learners) * widest * recording.num_points + math.prod(spaces) * len(atoms)
     numbers = 2 * runs * kept + min(runs, BATCH_RUNS) * len(Transition._fields) * recording.steps
     check_memory(8 * numbers, f"{runs:,} streams", "use fewer seeds or steps, or a larger record_every")
 
@@ -155,29 +156,32 @@ def _streams(actor: Agent, env: Problem, seeds: Int[ArrayLike, " run"], steps: i
     return jax.vmap(lambda seed: rollout(actor, env, seed, steps)[1])(seeds)
 
 
-@eqx.filter_jit
-@eqx.filter_vmap(in_axes=(None, 0, 0, None, None, 0, None))
 def _learn(
     learner: BeliefAgent,
-    stream: Transition,
-    seed: Any,
-    points: Any,
-    atoms: Any,
-    truth: Any,
+    streams: Transition,
+    seeds: Int[np.ndarray, " run"],
+    points: Int[np.ndarray, " time"],
+    atoms: Float[np.ndarray, " atom"],
+    truth: Float[np.ndarray, "run state action atom"],
     distributions: bool,
-) -> tuple:
-    init_key, stream_key = subkeys(seed_key(seed), 6)[4:]  # the first four made the stream
+) -> xr.Dataset:
+    """The learner's records at each of `points`, with numbered axes so that agents can be padded alike."""
+    records = {}
+    for name, axes, x in named_arrays(eqx.filter_eval_shape(_describe_start, learner, atoms, distributions)):
+        blank = np.empty((len(seeds), len(points), *x.shape), x.dtype)
+        records[name] = ("seed", "step", *axis_names(name, axes, x.ndim)), blank
 
-    def update(time: Array, state: Any) -> Any:
-        return learner.update(
-            jax.random.fold_in(stream_key, time), state, jax.tree.map(lambda x: x[time], stream)
-        )
+    def record(pause: Pause) -> None:
+        if pause.time in points:
+            described = _describe_tile(learner, pause.states, atoms, truth[pause.runs], distributions)
+            for name, _, x in named_arrays(described):
+                records[name][1][pause.runs, np.searchsorted(points, pause.time)] = x
 
-    def advance(state: Any, span: tuple[Array, Array]) -> tuple[Any, tuple]:
-        state = jax.lax.fori_loop(*span, update, state)
-        return state, _describe(learner, state, atoms, truth, distributions)
-
-    return jax.lax.scan(advance, learner.init(init_key), (jnp.roll(points, 1).at[0].set(0), points))[1]
+    steps = np.full(len(seeds), points[-1])
+    rows = jax.tree.map(lambda column: np.asarray(column).ravel(), streams)
+    replay_runs(learner, rows, Runs(steps.cumsum() - steps, steps, seeds), record, pauses=points)
+    dataset = xr.Dataset(records)
+    return dataset.assign_coords({axis: np.arange(size) for axis, size in dataset.sizes.items()})
 
 
 def _describe(learner: BeliefAgent, state: Any, atoms: Array, truth: Array, distributions: bool) -> tuple:
@@ -192,12 +196,9 @@ def _describe(learner: BeliefAgent, state: Any, atoms: Array, truth: Array, dist
     return tuple(records)
 
 
-def _label(records: tuple) -> xr.Dataset:
-    """With numbered axes, so that agents of different sizes can be padded to one."""
-    dataset = xr.Dataset(
-        {
-            name: (("seed", "step", *axis_names(name, axes, x.ndim - 2)), np.asarray(x))
-            for name, axes, x in named_arrays(records)
-        }
-    )
-    return dataset.assign_coords({axis: np.arange(size) for axis, size in dataset.sizes.items()})
+_describe_tile = eqx.filter_jit(eqx.filter_vmap(_describe, in_axes=(None, 0, None, 0, None)))
+
+
+def _describe_start(learner: BeliefAgent, atoms: Array, distributions: bool) -> tuple:
+    truth = jnp.zeros((*learner.spaces, len(atoms)))
+    return _describe(learner, learner.init(seed_key(0)), jnp.asarray(atoms), truth, distributions)

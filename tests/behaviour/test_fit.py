@@ -5,7 +5,7 @@ import pytest
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents import AGENTS
 from jaxrl_uncertainty.behaviour import forward, visits
-from jaxrl_uncertainty.sweeps import replays as lanes
+from jaxrl_uncertainty.sweeps import replays
 
 
 @pytest.mark.parametrize("kind", ["bandit", "episodic", "continuing"])
@@ -133,7 +133,7 @@ def test_subjects_of_any_length_in_any_order_get_what_they_would_alone(simulate)
 
 def test_padding_stays_a_bounded_share_of_the_work():
     lengths = np.array([500_000, 100_000, *range(1, 1000)])
-    tiles = list(lanes._tiles(lengths, lanes=32))
+    tiles = list(replays._tiles(lengths, 32))
     assert sorted(np.concatenate([tile for tile, _ in tiles])) == list(range(len(lengths)))
     assert sum(width * lengths[tile].max() for tile, width in tiles) < 2 * lengths.sum()
 

@@ -21,7 +21,7 @@ def results():
 
 def test_every_agent_meets_the_policys_own_stream(results):
     assert results["step"].values.tolist() == [0, 100, 200, 250]
-    _, stream = ju.rollout(streams.FixedPolicy(POLICY.cumsum(1)), ENV, 9, 250)
+    _, stream = ju.rollout(streams.FixedPolicy(POLICY.cumsum(1), ENV.spaces), ENV, 9, 250)
     counts = np.zeros((9, 2))
     np.add.at(counts, (stream.observation, stream.action), 1)
     assert counts[5:, 0].all() and not counts[5:, 1].any()
