@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from ..core import Agent, Problem, Spec
+from ..core import Agent, Problem
 from ..core.errors import check_support
 from ..envs import TabularMDP, sample_env
 from ..exact.distributions import sample_returns
@@ -33,10 +33,14 @@ def warn_if_clipped(support: Float[ArrayLike, " 2"], returns: Float[ArrayLike, "
         )
 
 
-def check_own_support(agent: Agent, env: Problem, spec: Spec) -> None:
+def check_own_support(agent: Agent, env: Problem, discount: float | None) -> None:
     """Compare the agent's `support`, if it keeps one, with the returns of an action and then optimal play."""
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((env, discount))):
+        return
     for path, support in jax.tree.leaves_with_path(agent):
         if jax.tree_util.keystr(path).endswith(".support") and isinstance(support, np.ndarray):
-            sample = jax.device_get(sample_env(env, np.arange(TRIAL_ENVIRONMENTS)))
+            with jax.core.eval_context():  # the agent may be built inside `jit`, for its other settings
+                sample = jax.device_get(sample_env(env, np.arange(TRIAL_ENVIRONMENTS)))
             if isinstance(sample, TabularMDP):
-                warn_if_clipped(support, sample_returns(sample, spec.discount))
+                returns = sample_returns(sample, env.spec.discount if discount is None else discount)
+                warn_if_clipped(support, returns)

@@ -1,21 +1,34 @@
-"""The papers' own settings."""
+"""The papers' own settings, which are the defaults on each paper's own environment.
+
+An environment says which published task it is in its `presets` field. Its name plays no part.
+"""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 from ..core import Problem
+from ..core.interfaces import Wrapper
+
+# Antonov and Dayan 2024.
+TABLE_D1: dict[str, dict[str, Any]] = {
+    "bcql": {"num_atoms": 12, "prior_strength": 1.02},
+    "bql": {"prior_variance": 6.45, "prior_shape": 1.51},
+    "catql": {"num_atoms": 10, "learning_rate": 0.17},
+    "qql": {"num_quantiles": 23, "learning_rate": 0.57},
+}
 
 
-def loop_settings(env: Any, **settings: Any) -> dict[str, Any]:
-    """The paper's support and prior on the modified loop: [-5, 15] at the default mode offset."""
-    # Pooled, since each pair's own meta-prior favours leaving the left loop, and agents never finish it.
-    return {"support": env.spec.final_rewards, "prior": "pooled-meta", **settings}
+def loop_settings(name: str, env: Any) -> dict[str, Any]:
+    """Table D1, with the paper's prior and support: [-5, 15] at the default mode offset."""
+    # If leaving the left loop does not end the episode, each pair's own prior favours leaving for ever.
+    prior = "meta" if env.terminal_reset else "pooled-meta"
+    return {"support": env.spec.final_rewards, "prior": prior, **TABLE_D1[name]}
 
 
-def published_settings(name: str, env: Problem) -> dict[str, Any]:
+def published_settings(name: str, env: Any) -> dict[str, Any]:
     """Fox's and van Hasselt's learning rate, and on van Hasselt's grid his start from 0."""
-    shared = {"decay": 0.8, "initial_value": 0.0 if env.name == "noisy-grid" else None}
+    shared = {"decay": 0.8, "initial_value": 0.0 if env.presets == "noisy-grid" else None}
     # These tasks are noisy and easy to explore, so the backups can be softer than is safe elsewhere.
     own: dict[str, dict[str, Any]] = {
         "q": {"exploration": "epsilon-decay"},
@@ -26,16 +39,27 @@ def published_settings(name: str, env: Problem) -> dict[str, Any]:
     return shared | own.get(name, {})
 
 
-# A paper's own settings are the defaults on that paper's environment.
 PRESETS: dict[tuple[str, str], Callable[[Any], dict[str, Any]]] = {
     ("bcql", "bimodal-chain"): lambda env: {"num_atoms": 12, "support": env.spec.return_range()},
-    ("bcql", "modified-loop"): lambda env: loop_settings(env, num_atoms=12, prior_strength=1.02),
-    ("bql", "modified-loop"): lambda env: loop_settings(env, prior_variance=6.45, prior_shape=1.51),
-    ("catql", "modified-loop"): lambda env: loop_settings(env, num_atoms=10, learning_rate=0.17),
-    ("qql", "modified-loop"): lambda env: loop_settings(env, num_quantiles=23, learning_rate=0.57),
+    **{(agent, "modified-loop"): functools.partial(loop_settings, agent) for agent in TABLE_D1},
     **{
-        (agent, env): functools.partial(published_settings, agent)
+        (agent, task): functools.partial(published_settings, agent)
         for agent in ("eql", "q", "double-q", "soft-q", "uql")
-        for env in ("fox-grid", "fox-grid (binary)", "noisy-grid", "maximization-bias")
+        for task in ("fox-grid", "noisy-grid", "maximization-bias")
     },
 }
+
+
+def find_preset(name: str, env: Problem) -> tuple[Problem, dict[str, Any]]:
+    """The environment to build this agent for, and the settings that it presets, which may be none.
+
+    A sample's presets are its family's, since a prior over MDPs cannot come from one of them.
+    """
+    inner: Any = env
+    while isinstance(inner, Wrapper):
+        inner = inner.hidden
+    preset = PRESETS.get((name, getattr(inner, "presets", "")))
+    if preset is None:
+        return env, {}
+    family = getattr(inner, "family", None)
+    return (env, preset(inner)) if family is None else (family, preset(family))

@@ -13,11 +13,11 @@ from ..exploration import VPI
 from .belief_agent import BeliefAgent
 from .clipping import check_own_support
 from .deep import NETWORK_AGENTS
-from .defaults import agent_spec
 from .distributional import bcql, bql, catql, qql
 from .estimators import double_q, eql, q, soft_q, uql
 from .planners import dyna_bcql, psrl, ucbvi
-from .presets import PRESETS
+from .presets import PRESETS as PRESETS
+from .presets import find_preset
 
 AGENTS: dict[str, Callable[..., Agent]] = {
     "bcql": bcql,
@@ -49,20 +49,26 @@ def find_recipe(name: str) -> Callable[..., Agent | Belief]:
 def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
     """A named agent for `env`. `jaxrl-uncertainty list` shows names and parameters.
 
-    A user's own recipe is named as module:name. If it returns a belief, that is explored by VPI.
+    Args:
+        name: One of ours, or a user's own recipe as module:name. If that returns a belief, VPI explores it.
+        env: On a paper's own environment, that paper's settings are the defaults.
+        **parameters: The recipe's settings. Continuous ones may be traced.
+
+    Returns:
+        The agent, which holds no state: `init` makes that.
     """
     recipe = find_recipe(name)
     check_parameters(name, recipe, parameters)
     check_env(env)
     if name in AGENTS and name not in NETWORK_AGENTS:
         check_tabular(name, env.spaces, env.name)
-    preset = PRESETS.get((name, env.name))
-    built = recipe(env, **((preset(env) if preset else {}) | parameters))
+    built_for, preset = find_preset(name, env)
+    built = recipe(built_for, **(preset | parameters))
     agent = BeliefAgent(built, VPI()) if isinstance(built, Belief) else built
     if not isinstance(agent, Agent):
         raise InputError(f"{name} must return an Agent or a Belief, not {type(agent).__name__}")
     if parameters.get("support") is not None:
-        check_own_support(agent, env, agent_spec(env, parameters.get("discount")))
+        check_own_support(agent, env, parameters.get("discount"))
     return agent
 
 

@@ -2,10 +2,11 @@
 
 import ast
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..agents import find_recipe, make_grid
+from ..agents.presets import find_preset
 from ..core import Agent, InputError, Problem
 from ..core.errors import check_name, keyword_defaults
 from ..envs import make_env
@@ -21,9 +22,20 @@ def build_env(name: str, settings: Sequence[str]) -> Problem:
 
 def build_agents(names: Sequence[str], settings: Sequence[str], env: Problem) -> dict[str, Agent]:
     choices = settings_by_agent(names, settings)
-    return {
+    agents = {
         label: agent for name in choices for label, agent in make_grid(name, env, **choices[name]).items()
     }
+    announce_presets(choices, env)
+    return agents
+
+
+def announce_presets(given: Mapping[str, Collection[str]], env: Problem) -> None:
+    """Print the settings that each agent takes from the environment, given those that the user set."""
+    for name, parameters in given.items():
+        _, preset = find_preset(name, env)
+        used = [f"{key}={x}" for key, x in preset.items() if key not in parameters and x is not None]
+        if used:
+            print(f"{name} uses the preset of {env.name}: {', '.join(used)}")
 
 
 def settings_by_agent(names: Sequence[str], settings: Sequence[str]) -> dict[str, dict[str, list]]:
@@ -45,8 +57,9 @@ def settings_by_agent(names: Sequence[str], settings: Sequence[str]) -> dict[str
 def fixed_settings(names: Sequence[str], settings: Sequence[str], remedy: str) -> dict[str, dict[str, Any]]:
     """`settings_by_agent`, where a parameter may have only one value."""
     choices = settings_by_agent(names, settings)
-    for repeated in (key for given in choices.values() for key in given if len(given[key]) > 1):
-        raise InputError(f"{repeated} is set twice; {remedy}")
+    repeated = [key for given in choices.values() for key in given if len(given[key]) > 1]
+    if repeated:
+        raise InputError(f"{repeated[0]} is set twice; {remedy}")
     return {name: {key: values[0] for key, values in given.items()} for name, given in choices.items()}
 
 

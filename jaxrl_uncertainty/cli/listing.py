@@ -28,6 +28,6 @@ def list_names() -> None:
             print(f"  {name}: {(inspect.getdoc(recipe) or '').splitlines()[0]}")
             show(keyword_defaults(recipe))
             for (agent, env), preset in PRESETS.items():
-                if agent == name and env in ENVIRONMENTS:
+                if agent == name:
                     show(preset(make_env(env)), f"on {env}: ")
         print()

@@ -62,6 +62,8 @@ def with_features(env: Problem, features: Features = None) -> Problem:
     check_env(env)
     if isinstance(env.spaces, VectorSpaces):
         raise InputError(f"{env.name} has vector observations already")
+    if env.spaces.available is not None:
+        raise InputError(f"{env.name} has unavailable actions, which an agent cannot tell from features")
     if features is not None:
         features = check_numbers("features", features)
         shape, states = np.shape(features), env.spaces.num_states

@@ -45,6 +45,7 @@ def grid_world(
     absorbing: bool = False,
     time_limit: int | None = None,
     name: str = "grid",
+    mask_walls: bool = False,
 ) -> TabularMDP:
     r"""An MDP from a map of floor `.`, walls `#`, starts `S` and goals `G`.
 
@@ -52,7 +53,8 @@ def grid_world(
     diagonals from north-east. After its move the agent slips to each orthogonal neighbour with
     probability `slip`, and to each diagonal one with `diagonal_slip`. A step pays `step_reward`, or one
     of a list of equally likely rewards. Any action on a goal pays `goal_reward` and ends the episode, or
-    stays there if `absorbing`. With no `S`, episodes start on any floor cell.
+    stays there if `absorbing`. With no `S`, episodes start on any floor cell. A move into a wall or
+    off the map stays put, or with `mask_walls` is unavailable, except on a goal or a cell with no way out.
 
     >>> from jaxrl_uncertainty import solve
     >>> solve(grid_world("S.\n#G", discount=0.5)).values
@@ -74,13 +76,14 @@ def grid_world(
 
     chances = np.append(max(1 - slips.sum(), 0), slips)
     landings = np.column_stack([cells, neighbours])[:, chances > 0]
-    reached = landings[neighbours[:, : 8 if check_flag("diagonal_moves", diagonal_moves) else 4]]
+    moves = neighbours[:, : 8 if check_flag("diagonal_moves", diagonal_moves) else 4]
+    reached, blocked = landings[moves], (moves == cells[:, None])[..., None]
+    unavailable = check_flag("mask_walls", mask_walls) & blocked & ~blocked.all(1, keepdims=True)
+    step_rewards = np.where(unavailable, -np.inf, np.tile(rewards, landings.shape[1]))
     return TabularMDP(  # an outcome is a landing and a reward
         probability=np.repeat(chances[chances > 0], len(rewards)) / len(rewards),
         next_state=np.where(is_goal, cells[:, None, None], np.repeat(reached, len(rewards), -1)),
-        reward_mean=np.where(
-            is_goal, check_number("goal_reward", goal_reward), np.tile(rewards, landings.shape[1])
-        ),
+        reward_mean=np.where(is_goal, check_number("goal_reward", goal_reward), step_rewards),
         reward_std=check_number("reward_std", reward_std, low=0),
         terminated=is_goal & (not check_flag("absorbing", absorbing)),
         discount=discount,

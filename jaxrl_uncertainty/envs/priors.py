@@ -13,7 +13,7 @@ from jaxtyping import PRNGKeyArray
 from ..backend.keys import seed_key
 from ..core import EnvironmentDistribution, InputError, Spaces, Spec
 from ..core.errors import check_numbers
-from .tabular import TabularMDP
+from .tabular import TabularMDP, with_fields
 
 TRIAL_SAMPLES, TRIAL_ENTRIES = 4096, 2**22  # fewer samples of a large MDP, down to 16
 FIRST_TRIAL_SEED = 2**31  # far from the seeds that agents are scored on
@@ -24,7 +24,8 @@ class MDPPrior(EnvironmentDistribution):
     """The distribution of `draw(key)`, a function that builds a tabular MDP from JAX's random numbers.
 
     Agents are told the range of mean rewards in a few thousand trial samples, with a margin. Where
-    rewards have heavy tails, give the `reward_range` to declare.
+    rewards have heavy tails, give the `reward_range` to declare. Every sample must have the same
+    unavailable actions.
 
     >>> from jaxrl_uncertainty import tabular_mdp
     >>> def bandit(key):
@@ -51,16 +52,19 @@ class MDPPrior(EnvironmentDistribution):
         count = np.clip(TRIAL_ENTRIES // example.next_state.size, 16, TRIAL_SAMPLES)
         seeds = FIRST_TRIAL_SEED + np.arange(count, dtype=np.uint32)
         try:
-            seen = jax.jit(jax.vmap(lambda seed: draw(seed_key(seed))))(seeds).spec
+            trials = jax.jit(jax.vmap(lambda seed: draw(seed_key(seed))))(seeds)
         except jax.errors.JAXTypeError as error:
             raise InputError(
                 f"{self.name} must compute with jax.numpy, and draw only probabilities, rewards and noise "
                 f"({type(error).__name__})"
             ) from error
+        _check_available(self.name, trials, example.spaces)
+        seen = trials.spec
         if not math.isfinite(sum((*(seen.step_rewards or ()), *(seen.final_rewards or ())))):
             raise InputError(f"{self.name} draws rewards that are not finite")
         self.spec = dataclasses.replace(
             seen,
+            spaces=example.spaces,
             discount=float(example.discount),
             step_rewards=_declare(seen.step_rewards, reward_range),
             final_rewards=_declare(seen.final_rewards, reward_range),
@@ -71,10 +75,14 @@ class MDPPrior(EnvironmentDistribution):
         return self.spec.spaces
 
     def sample(self, key: PRNGKeyArray) -> TabularMDP:
-        return self.draw(key)
+        # Traced rewards hide which of them are -inf.
+        return with_fields(
+            self.draw(key), masked_spaces=None if self.spaces.available is None else self.spaces
+        )
 
     def check_samples(self, samples: TabularMDP) -> None:
         """Warn of rewards outside the declared range, since default supports would clip their returns."""
+        _check_available(self.name, samples, self.spaces)
         found, declared = samples.spec, self.spec
         for seen, told in (
             (found.step_rewards, declared.step_rewards),
@@ -86,6 +94,16 @@ class MDPPrior(EnvironmentDistribution):
                     "them; give it a wider reward_range",
                     stacklevel=3,
                 )
+
+
+def _check_available(name: str, samples: TabularMDP, spaces: Spaces) -> None:
+    differs = samples.available != (True if spaces.available is None else spaces.available)
+    if differs.any():
+        *_, state, action = np.argwhere(differs)[0]
+        raise InputError(
+            f"action {action} of state {state} is available in only some samples of {name}; "
+            "the rewards of -inf must be in the same places in all"
+        )
 
 
 def _declare(

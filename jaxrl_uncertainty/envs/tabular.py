@@ -1,5 +1,6 @@
 """A finite MDP as data, so that samples of it batch like seeds."""
 
+import copy
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -10,7 +11,16 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..backend.batching import read
 from ..backend.keys import normal, subkeys
-from ..core import Action, Environment, Feedback, InputError, Observation, Spaces, Spec
+from ..core import (
+    Action,
+    Environment,
+    EnvironmentDistribution,
+    Feedback,
+    InputError,
+    Observation,
+    Spaces,
+    Spec,
+)
 from ..core.errors import check_count, check_number, check_numbers, check_probabilities
 from ..numerics.choice import draw_index
 
@@ -29,6 +39,9 @@ class TabularMDP(Environment):
     padded with probability 0. The arguments broadcast to [state, action, outcome]. `start` is a
     state or a distribution over states. `horizon`, if given, promises that every episode terminates
     within that many steps.
+
+    A mean reward of -inf marks an action as unavailable in that state, and its probabilities may then
+    be all 0. Taking it anyway pays -inf and ends the episode.
     """
 
     cumulative: Float[Table, "state action outcome"]
@@ -42,6 +55,9 @@ class TabularMDP(Environment):
     time_limit: Int[Table, ""] | None
     horizon: int | None = eqx.field(static=True)
     name: str = eqx.field(static=True)
+    masked_spaces: Spaces | None = eqx.field(static=True)  # None if every action is available
+    presets: str | None = eqx.field(static=True)  # the published task that this is; see agents/presets.py
+    family: EnvironmentDistribution | None  # that this was drawn from, where its presets depend on that
 
     def __init__(
         self,
@@ -70,22 +86,32 @@ class TabularMDP(Environment):
                 return jnp.broadcast_to(values, shape).astype(dtype or values.dtype)
             return np.broadcast_to(values, shape).astype(dtype or np.float64)
 
-        self.cumulative = _accumulate(check_probabilities("probability", table(probability)))
-        self.next_state = table(check_numbers("next_state", next_state, 0, shape[0] - 1), np.int32)
-        self.reward_mean = table(check_numbers("reward_mean", reward_mean))
+        probs, means = table(probability), table(check_rewards("reward_mean", reward_mean))
+        unavailable = find_unavailable(probs, means)[..., None]
+        probs = where(unavailable, np.arange(shape[-1]) == 0, probs)
+        self.cumulative = _accumulate(check_probabilities("probability", probs))
+        self.next_state = table(check_indices("next_state", next_state, shape[0] - 1), np.int32)
+        self.reward_mean = where(unavailable, -np.inf, where(means == -np.inf, 0.0, means))
         self.reward_std = table(check_numbers("reward_std", reward_std, low=0))
-        self.terminated = table(terminated, bool)
-        self.start_states, self.start_cumulative = _start_distribution(start, shape[0])
+        self.terminated = where(unavailable, True, table(terminated, bool))
+        self.start_states, self.start_cumulative = start_distribution(start, shape[0])
         self.discount = check_number("discount", discount, 0, 1)
         self.time_limit = None
         if time_limit is not None:
             self.time_limit = np.array(check_count("time_limit", time_limit, high=2**31 - 1), np.int32)
         self.horizon = None if horizon is None else check_count("horizon", horizon)
         self.name = str(name)
+        self.masked_spaces = self.presets = self.family = None
+        if isinstance(unavailable, np.ndarray) and unavailable.any():
+            self.masked_spaces = Spaces.with_available(~unavailable[..., 0])
 
     @property
     def spaces(self) -> Spaces:
-        return Spaces(*self.next_state.shape[-3:-1])
+        return self.masked_spaces or Spaces(*self.next_state.shape[-3:-1])
+
+    @property
+    def available(self) -> Bool[np.ndarray, "state action"]:
+        return np.asarray(self.reward_mean)[..., 0] != -np.inf
 
     @property
     def probability(self) -> Float[np.ndarray, "state action outcome"]:
@@ -99,8 +125,13 @@ class TabularMDP(Environment):
 
     @property
     def spec(self) -> Spec:
-        possible, ends = self.probability > 0, np.asarray(self.terminated)
-        mean, std = np.asarray(self.reward_mean), np.asarray(self.reward_std)
+        mean, std, ends = map(np.asarray, (self.reward_mean, self.reward_std, self.terminated))
+        possible = (self.probability > 0) & self.available[..., None]
+        # A terminal state's rows say only that it is worth 0. No agent is ever paid that.
+        entered = np.zeros(self.spaces.num_states, bool)
+        entered[self.start_states] = entered[np.asarray(self.next_state)[possible & ~ends]] = True
+        is_blank = (~possible | (ends & (mean == 0) & (std == 0))).all((-2, -1))
+        possible &= (entered | ~is_blank)[..., None, None]
 
         def reward_range(among: np.ndarray) -> tuple[float, float] | None:
             return (float(mean[among].min()), float(mean[among].max())) if among.any() else None
@@ -131,13 +162,57 @@ class TabularMDP(Environment):
         return position, Feedback(reward, position.state, terminated, out_of_time & ~terminated)
 
 
+def with_fields(mdp: TabularMDP, **fields: Any) -> TabularMDP:
+    """A copy with these fields replaced. `eqx.tree_at` cannot reach static ones."""
+    changed = copy.copy(mdp)
+    for name, value in fields.items():
+        object.__setattr__(changed, name, value)
+    return changed
+
+
+def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`np.where`, which keeps float64, unless an argument is traced."""
+    is_traced = any(isinstance(x, jax.core.Tracer) for x in (condition, chosen, otherwise))
+    return (jnp if is_traced else np).where(condition, chosen, otherwise)
+
+
+def find_unavailable(
+    probability: Float[Table, "state action outcome"], reward: Float[Table, "state action outcome"]
+) -> Bool[Table, "state action"]:
+    """The pairs that may pay -inf, or that list it and have no possible outcome."""
+    counts = (probability > 0) | (probability == 0).all(-1, keepdims=True)
+    return (counts & (reward == -np.inf)).any(-1)
+
+
+def check_rewards(name: str, value: Any) -> Any:
+    """`check_numbers`, which here lets -inf through."""
+    if isinstance(value, jax.core.Tracer):
+        return value
+    try:
+        rewards = np.asarray(value, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numeric") from error
+    check_numbers(name, np.where(rewards == -np.inf, 0, rewards))
+    return rewards
+
+
+def check_indices(name: str, value: Any, high: int) -> Any:
+    """`value` as whole numbers from 0 to `high`."""
+    numbers = check_numbers(name, value, 0, high)
+    indices = numbers.astype(np.int32)
+    if isinstance(numbers, np.ndarray) and (indices != numbers).any():
+        raise InputError(f"{name} must hold whole numbers, not {numbers[indices != numbers][0]:g}")
+    return indices
+
+
 def _accumulate(probs: Table) -> Table:
     """Cumulative probabilities that end on exactly 1, so that padding is never drawn."""
     sums = probs.cumsum(-1)
     return (sums < sums[..., -1:]) * sums + (sums >= sums[..., -1:])
 
 
-def _start_distribution(start: Any, num_states: int) -> tuple[np.ndarray, Table]:
+def start_distribution(start: Any, num_states: int) -> tuple[np.ndarray, Table]:
+    """The states in which an episode may start, and their cumulative probabilities."""
     if np.ndim(start) == 0:
         return np.array([check_count("start", start, 0, num_states - 1)], np.int32), np.ones(1)
     if np.shape(start) != (num_states,):

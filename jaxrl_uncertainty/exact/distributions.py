@@ -1,6 +1,7 @@
 """Optimal return distributions by categorical dynamic programming (Bellemare et al. 2023, chapter 5)."""
 
 import equinox as eqx
+import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float
 from scipy.special import ndtr
@@ -19,7 +20,8 @@ def return_distributions(
 ) -> Float[np.ndarray, "*batch state action atom"]:
     """The probabilities on `atoms` of each action's return, when the optimal policy follows it.
 
-    Gaussian rewards are projected in closed form, so nothing is sampled.
+    Gaussian rewards are projected in closed form, so nothing is sampled. An unavailable action's
+    return of -inf falls on the lowest atom.
 
     >>> from jaxrl_uncertainty import make_env
     >>> return_distributions(make_env("bimodal-chain"), [-4, 2, 8])[2, 0].round(3)
@@ -33,7 +35,9 @@ def return_distributions(
     shape = mdp.next_state.shape
     probability, successor = mdp.probability.ravel(), stacked_successors(mdp).ravel()
     discount = np.broadcast_to(np.asarray(mdp.discount)[..., None, None, None], shape)
-    effects = np.stack([mdp.reward_mean, mdp.reward_std, discount], -1, dtype=np.float64).reshape(-1, 3)
+    offered = mdp.available[..., None]
+    mean, std = np.where(offered, mdp.reward_mean, points[0]), np.where(offered, mdp.reward_std, 0)
+    effects = np.stack([mean, std, discount], -1, dtype=np.float64).reshape(-1, 3)
     pair = np.arange(len(probability)) // shape[-1]
     ends = np.flatnonzero((probability > 0) & np.ravel(mdp.terminated))
     goes_on = np.flatnonzero((probability > 0) & ~np.ravel(mdp.terminated))
@@ -71,13 +75,16 @@ def sample_returns(mdp: TabularMDP, discount: float, count: int = 4000) -> Float
     played = np.union1d(starts, successor[(mdp.probability.ravel() > 0) & ~ends])
 
     rng = np.random.default_rng(0)
-    state, action = rng.choice(played, count), rng.integers(num_actions, size=count)
+    is_finite = np.isfinite(solution.q_values).reshape(len(values), num_actions)[played]
+    row, action = rng.choice(np.argwhere(is_finite), count).T
+    state = played[row]
     returns, weight = np.zeros(count), np.ones(count)
     for _ in range(MAX_SAMPLED_STEPS):
         outcome = np.searchsorted(thresholds, state * num_actions + action + rng.random(count), side="right")
         returns += weight * rng.normal(np.take(mdp.reward_mean, outcome), np.take(mdp.reward_std, outcome))
         weight *= discount * ~ends[outcome]
-        state, action = successor[outcome], policy[successor[outcome]]
+        state = np.where(ends[outcome], state, successor[outcome])  # what follows an end may be worth -inf
+        action = policy[state]
         if weight.max() < NEGLIGIBLE_WEIGHT:
             break
     return returns + weight * values[state]
@@ -86,11 +93,18 @@ def sample_returns(mdp: TabularMDP, discount: float, count: int = 4000) -> Float
 def meta_prior(
     env: Problem, atoms: Float[ArrayLike, " atom"], samples: int = 1000
 ) -> Float[np.ndarray, "state action atom"]:
-    """The optimal return distributions averaged over sampled environments (Antonov and Dayan, D.2)."""
+    """The optimal return distributions averaged over sampled environments (Antonov and Dayan, D.2).
+
+    An unavailable action gets the average of the available ones, so that it does not shift a pooled prior.
+    """
     if isinstance(env, Environment):
         raise InputError(f"a meta-prior needs a distribution over MDPs; {env.name} is a single MDP")
     seeds = META_PRIOR_FIRST_SEED + np.arange(check_count("samples", samples, high=2**24))
-    return return_distributions(sample_env(env, seeds), atoms).mean(0)
+    with jax.core.eval_context():  # an agent may be built inside `jit`
+        probs = return_distributions(sample_env(env, seeds), atoms).mean(0)
+    if (available := env.spaces.available) is not None:
+        probs[~available] = probs[available].mean(0)
+    return probs
 
 
 def _project_gaussian(

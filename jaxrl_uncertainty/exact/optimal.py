@@ -33,7 +33,7 @@ class Solution(NamedTuple):
     def gaps(self) -> Float[np.ndarray, "*batch state action"]:
         """V*(s) - Q*(s, a), exactly 0 for actions that are optimal to within rounding."""
         gaps = self.values[..., None] - self.q_values
-        return np.where(gaps > 1e-10 * np.abs(self.q_values).max((-2, -1), keepdims=True), gaps, 0)
+        return np.where(gaps > 1e-10 * np.abs(self.values[..., None]), gaps, 0)
 
 
 def solve(mdp: Environment) -> Solution:
@@ -77,7 +77,7 @@ def bellman_terms(mdp: TabularMDP) -> tuple[Float[np.ndarray, " pair"], sparse.c
     """Q = rewards + lookahead @ V, with a row for each pair. The MDPs of a batch are laid end to end."""
     *_, num_actions, num_outcomes = mdp.next_state.shape
     probability = mdp.probability
-    rewards = (probability * np.asarray(mdp.reward_mean)).sum(-1).ravel()
+    rewards = (probability * np.where(probability > 0, mdp.reward_mean, 0)).sum(-1).ravel()
     discount = np.minimum(np.asarray(mdp.discount, np.float64), NEARLY_ONE)[..., None, None, None]
     weights = discount * probability * ~np.asarray(mdp.terminated)
     entries = (weights.ravel(), stacked_successors(mdp).ravel(), np.arange(len(rewards) + 1) * num_outcomes)

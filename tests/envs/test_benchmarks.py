@@ -65,3 +65,10 @@ def test_random_mdps_match_what_they_declare():
     assert (rewards > 0).mean() == pytest.approx(0.25, abs=0.03)
     assert (probability**2).mean() == pytest.approx(1 / 6, abs=0.005)  # Beta(1, 2)
     assert np.unique(samples.next_state).tolist() == list(range(20))
+
+
+def test_the_stochastic_deep_sea_is_solved_under_80_percent_and_from_episode_100():
+    episode = np.arange(1, 1001)
+    bad = [episode <= 90, episode <= 3, episode % 7 > 0]
+    assert ju.deep_sea_solved_at(bad, 10).tolist() == [101, 4, 7]
+    assert ju.deep_sea_solved_at(bad, 10, stochastic=True).tolist() == [113, 100, np.inf]

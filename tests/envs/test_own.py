@@ -69,7 +69,7 @@ def test_a_hundred_thousand_states():
     ("changes", "message"),
     [
         ({"probability": 0.9}, "state 0, action 0 must sum to 1, not 0.9"),
-        ({"next_state": [1, 2]}, "state 2, action 0 must sum to 1, not 0"),
+        ({"next_state": [1, 2]}, "state 2 has no available action"),
         ({"next_state": [1, 2], "terminated": [0, 1], "start": 2}, "start in state 2"),
         ({"state": [0, 0.5]}, "whole numbers, not 0.5"),
         ({"state": [0, -1]}, r"state\[1\] must be in"),
@@ -129,6 +129,14 @@ def test_a_prior_samples_what_its_function_builds(draw):
     )
     values, (low, high) = ju.solve(ju.sample_env(prior, np.arange(64))).q_values, prior.spec.value_range()
     assert low <= values.min() and values.max() <= high and np.ptp(values, axis=0).max() > 0.5
+
+
+def test_a_prior_may_use_all_of_jax_random():
+    def counts(key):
+        return ju.tabular_mdp(np.ones((1, 1, 1)), jax.random.poisson(key, 3.0, (1, 1)), terminal=[0])
+
+    values = ju.solve(ju.sample_env(ju.MDPPrior(counts), np.arange(400))).values
+    assert values.mean() == pytest.approx(3, abs=4 * np.sqrt(3 / 400))
 
 
 def test_a_prior_says_when_a_sample_leaves_its_declared_range():

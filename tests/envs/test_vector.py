@@ -87,3 +87,11 @@ def test_gymnax_keeps_termination_apart_from_the_time_limit():
 def test_gymnax_refusals(name, settings, message):
     with pytest.raises(ju.InputError, match=message):
         ju.from_gymnax(name, **settings)
+
+
+@pytest.mark.gymnax
+@pytest.mark.parametrize("name", ["DiscountingChain-bsuite", "UmbrellaChain-bsuite", "Catch-bsuite"])
+def test_gymnax_runs_in_64_bits(name, x64):
+    env = ju.from_gymnax(name)
+    _, steps = ju.rollout(Fixed(env.spaces, np.zeros(())), env, 0, 120)
+    assert steps.reward.dtype == np.float64 and steps.reward.any()

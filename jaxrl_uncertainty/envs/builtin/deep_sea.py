@@ -13,6 +13,7 @@ from ..tabular import Table, TabularMDP
 PATH_COST = 0.01  # of going right at every step
 MAX_SIZE = 1000
 MAX_EPISODES = 10_000
+GRACE_EPISODES = 100  # allowed past 2**size, and the first that counts in the stochastic form
 
 
 class DeepSea(EnvironmentDistribution):
@@ -67,8 +68,12 @@ class DeepSea(EnvironmentDistribution):
         )
 
 
-def deep_sea_solved_at(bad: Bool[ArrayLike, "*run episode"], size: int) -> Float[np.ndarray, "*run"]:
+def deep_sea_solved_at(
+    bad: Bool[ArrayLike, "*run episode"], size: int, stochastic: bool = False
+) -> Float[np.ndarray, "*run"]:
     """The episode at which bad ones first fall under 90% of all so far, or infinity if that is too late.
+
+    For the `stochastic` form the share is 80%, and only counts from episode 100.
 
     An episode is bad if it goes left on the diagonal. In the deterministic form those are the episodes
     with no treasure: `results["episode_return"][..., 1:] < 0.5`, from a sweep with `record_every=size`.
@@ -78,5 +83,7 @@ def deep_sea_solved_at(bad: Bool[ArrayLike, "*run episode"], size: int) -> Float
     """
     bad = np.asarray(bad, bool)
     episode = np.arange(1, bad.shape[-1] + 1)
-    solved = (10 * bad.cumsum(-1) < 9 * episode) & (episode <= min(MAX_EPISODES, 2**size + 99))
+    percent, first = (80, GRACE_EPISODES) if check_flag("stochastic", stochastic) else (90, 1)
+    last = min(MAX_EPISODES, 2 ** check_count("size", size) + GRACE_EPISODES - 1)
+    solved = (100 * bad.cumsum(-1) < percent * episode) & (first <= episode) & (episode <= last)
     return np.where(solved, episode, np.inf).min(-1)

@@ -5,7 +5,7 @@ import numpy as np
 from ...core.errors import check_count, check_flag
 from ..binary import binary_actions
 from ..grids import grid_world
-from ..tabular import TabularMDP
+from ..tabular import TabularMDP, with_fields
 
 FOX_MAP = """
     ........
@@ -32,12 +32,14 @@ def fox_grid(discount: float = 0.95, binary: bool = False, time_limit: int | Non
         time_limit=time_limit,  # a single stream would otherwise never leave the goal
         name="fox-grid",
     )
+    grid = with_fields(grid, presets=grid.name)
     return binary_actions(grid) if check_flag("binary", binary) else grid
 
 
 def noisy_grid(discount: float = 0.95) -> TabularMDP:
     """A 3 x 3 grid in which each step pays -12 or 10, and the goal 5 (van Hasselt 2010)."""
-    return grid_world("..G\n...\nS..", discount, step_reward=(-12, 10), goal_reward=5, name="noisy-grid")
+    grid = grid_world("..G\n...\nS..", discount, step_reward=(-12, 10), goal_reward=5, name="noisy-grid")
+    return with_fields(grid, presets=grid.name)
 
 
 def maximization_bias(discount: float = 1.0, num_actions: int = 10) -> TabularMDP:
@@ -45,7 +47,7 @@ def maximization_bias(discount: float = 1.0, num_actions: int = 10) -> TabularMD
     # Every state has the same number of actions, so in state 0 the even ones go left and the odd ones right.
     goes_right = np.arange(check_count("num_actions", num_actions, 2, 10_000))[:, None] % 2 == 1
     is_second = np.array([False, True])[:, None, None]
-    return TabularMDP(
+    mdp = TabularMDP(
         probability=1.0,
         next_state=1,
         reward_mean=np.where(is_second, -0.1, 0.0),
@@ -55,3 +57,4 @@ def maximization_bias(discount: float = 1.0, num_actions: int = 10) -> TabularMD
         horizon=2,
         name="maximization-bias",
     )
+    return with_fields(mdp, presets=mdp.name)
