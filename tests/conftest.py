@@ -82,3 +82,12 @@ def either_form(request, monkeypatch):
     """Run, on this machine, the code that is chosen for each kind of device. Nothing may be traced yet."""
     if request.param == "accelerator":
         monkeypatch.setattr(jax.lax, "platform_dependent", lambda *args, cpu, default: default(*args))
+
+
+@pytest.fixture
+def unoptimised():
+    """For short runs, which take longer to optimise than to run."""
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)

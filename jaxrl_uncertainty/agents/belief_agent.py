@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from ..core import (
     Action,
@@ -18,7 +18,7 @@ from ..core import (
     Transition,
     VectorSpaces,
 )
-from ..core.checks import check_observation
+from ..core.checks import check_observation, check_transition
 
 OFFERS = {
     "spread": "a spread around each value",
@@ -34,12 +34,14 @@ class ValueDiagnostics(NamedTuple):
 
 
 class BeliefAgent(Agent):
+    """Learns by its `belief`, and acts on that by its `exploration` rule."""
+
     belief: Belief
     exploration: ExplorationRule
 
     def __check_init__(self) -> None:
-        for missing in sorted(self.exploration.needs() - self.belief.offers()):
-            rule, belief = type(self.exploration).__name__, type(self.belief).__name__
+        if lacking := self.exploration.needs() - self.belief.offers():
+            missing, rule, belief = min(lacking), type(self.exploration).__name__, type(self.belief).__name__
             raise InputError(
                 f"{rule} needs {OFFERS.get(missing, missing)}, which this {belief} lacks; "
                 "choose another rule, such as epsilon-greedy"
@@ -57,11 +59,27 @@ class BeliefAgent(Agent):
         return self.belief.init(key)
 
     def act(self, key: PRNGKeyArray, state: Any, observation: Observation) -> Action:
-        rule = self.exploration.at(self.belief, state, observation)
-        return rule.select(key, self.exploration.values(self.belief, state, observation))
+        rule, values = self._choice(state, observation)
+        return rule.select_available(key, values)
+
+    def log_probs(
+        self, state: Any, observation: Observation, available: Bool[ArrayLike, " action"] | None = None
+    ) -> Float[Array, " action"]:
+        """The log probability that `act` takes each action.
+
+        Args:
+            state: What the agent has learnt.
+            observation: Where it is.
+            available: The actions on offer this time, in place of those that the state offers.
+
+        Returns:
+            One for each action: minus infinity for those that are never taken.
+        """
+        rule, values = self._choice(state, observation, available)
+        return rule.log_probs(values)
 
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
-        return self.belief.update(key, state, transition)
+        return self.belief.update(key, state, check_transition(self.spaces, transition))
 
     def action_values(self, state: Any, observation: Observation) -> ActionValues:
         return self.belief.action_values(state, check_observation(self.spaces, observation))
@@ -71,7 +89,16 @@ class BeliefAgent(Agent):
             return ()
 
         def describe(observation: Observation) -> ValueDiagnostics:
-            values = self.belief.predict(state, observation)
+            values = self.action_values(state, observation)
             return ValueDiagnostics(values.mean, values.std, values.vpi())
 
         return jax.vmap(describe)(jnp.arange(self.spaces.num_states))
+
+    def _choice(
+        self, state: Any, observation: Observation, available: Bool[ArrayLike, " action"] | None = None
+    ) -> tuple[ExplorationRule, ActionValues]:
+        """The rule as it stands at this step, and what it chooses from."""
+        observation = check_observation(self.spaces, observation)
+        offered = self.spaces.available_in(observation) if available is None else available
+        values = self.exploration.values(self.belief, state, observation).among(offered)
+        return self.exploration.at(self.belief, state, observation), values

@@ -22,9 +22,10 @@ from ..beliefs.network.optimizers import check_optimizer
 from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Schedule, Spec, VectorSpaces
 from ..core.errors import check_count, check_flag, check_name, check_number, check_support
 from ..core.spec import NOISE_MARGIN
+from ..core.tracing import is_traced, smallest
 from ..exploration import VPI, EpsilonGreedy
 from .belief_agent import BeliefAgent
-from .defaults import agent_spec, choose, default_support
+from .defaults import agent_spec, choose, default_support, own_discount, sizing_spec
 from .parts import make_rule
 
 MAX_COUNT = 2**31 - 1
@@ -49,14 +50,32 @@ class Pace(NamedTuple):
 
 
 # A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
-TABULAR_PACE = Pace((64,), "adam", 5e-3, 128, 1, 0.1, 1)
+TABULAR_PACE = Pace(
+    network=(64,),
+    optimizer="adam",
+    learning_rate=5e-3,
+    batch_size=128,
+    update_every=1,
+    target_rate=0.1,
+    target_steps=1,
+)
 # Until its prior is cancelled, a tried action still looks new and is tried again.
-PRIOR_PACE = Pace((64,), "light-adam", 1e-2, 256, 1, 0.5, 1)
-# This network leaves untried actions' priors whole, so fainter doubt is enough to steer by.
+PRIOR_PACE = TABULAR_PACE._replace(
+    optimizer="light-adam", learning_rate=1e-2, batch_size=256, target_rate=0.5
+)
+# This network leaves untried actions' priors whole, so a fainter spread is enough to steer by.
 CODEBOOK_PACE = PRIOR_PACE._replace(
     network=Codebook(32), prior_correlation=0.9, vpi_weight=3.0, make_backup=partial(FollowVPI, fade=0.2)
 )
-VECTOR_PACE = Pace((64, 64), "adam", 2e-3, 64, 4, 0.05, 10)
+VECTOR_PACE = Pace(
+    network=(64, 64),
+    optimizer="adam",
+    learning_rate=2e-3,
+    batch_size=64,
+    update_every=4,
+    target_rate=0.05,
+    target_steps=10,
+)
 
 
 def network_agent(
@@ -83,8 +102,40 @@ def network_agent(
     discount: float | None = None,
     prior_correlation: float | None = None,
 ) -> Agent:
+    """An ensemble of networks that learn from one replay buffer. One member is DQN (Mnih et al. 2015).
+
+    A setting left as None follows the kind of observation, as docs/networks.md lists.
+
+    Args:
+        env: The environment to build it for.
+        head: What a network predicts of a return: "scalar", "categorical" or "quantile".
+        num_atoms: Of a categorical head.
+        num_quantiles: Of a quantile head.
+        support: The range of returns. It clips a categorical head, and only sets the others' units.
+        num_members: Networks in the ensemble.
+        bootstrap: Whether each member weighs the transitions at random.
+        prior_scale: Of each member's fixed random prior (Osband et al. 2018), in half ranges of returns.
+        backup: How the successor's actions combine.
+        exploration: The rule that it acts by.
+        network: The hidden layers' widths, or a function of (spaces, outputs, key) that makes a module.
+        optimizer: A name in optax, a function of the learning rate, or an optax optimiser.
+        learning_rate: A number or a schedule.
+        decay_steps: Over which a number falls to a tenth. None keeps it constant.
+        batch_size: Transitions in an update.
+        buffer_size: Transitions remembered.
+        update_every: Steps between updates.
+        warmup: Steps before the first update.
+        target_rate: How far the target networks move to the trained ones at each update.
+        target_steps: Rewards in a target before it bootstraps.
+        discount: By default the environment's.
+        prior_correlation: The share of a prior's variance that is common to all states and actions.
+
+    Returns:
+        The agent.
+    """
     spec = agent_spec(env, discount)
     scale = check_number("prior_scale", prior_scale, low=0)
+    has_priors = is_traced(scale) or bool(scale > 0)
     members = check_count("num_members", num_members, high=1000)
     given: dict[str, Any] = {
         "network": network,
@@ -97,25 +148,29 @@ def network_agent(
         "prior_correlation": prior_correlation,
     }
     chosen = {name: value for name, value in given.items() if value is not None}
-    reader = _head(head, spec, support, num_atoms, num_quantiles, scale > 0)
-    pace = _default_pace(spec, reader, members, scale > 0, network is not None)._replace(**chosen)
-    if members == 1 and scale > 0:
+    reader = _head(head, spec, support, num_atoms, num_quantiles, has_priors)
+    pace = _default_pace(sizing_spec(env, spec), reader, members, has_priors, network is not None)._replace(
+        **chosen
+    )
+    if members == 1 and has_priors:
         raise InputError("prior_scale spreads the members apart, so it needs two or more members")
     if learning_rate is not None and hasattr(optimizer, "update"):
         raise InputError("that optimizer has its own learning rate; pass its name or function to set one")
     own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(pace.vpi_weight)}
     rule = make_rule(own.get(str(exploration), exploration), spec)
     if backup is None:
-        backup = pace.make_backup(rule.weight) if isinstance(rule, VPI) and scale > 0 else "max"
+        backup = pace.make_backup(rule.weight) if isinstance(rule, VPI) and has_priors else "max"
     belief = NetworkBelief(
         head=reader,
         backup=choose("backup", backup, BACKUPS),
-        discount=np.asarray(spec.discount),
+        discount=own_discount(spec),
         learning_rate=_schedule(pace.learning_rate, decay_steps),
         target_rate=check_number("target_rate", pace.target_rate, 0, 1),
-        prior_scale=scale if scale > 0 else None,
+        prior_scale=scale if has_priors else None,
         prior_correlation=check_number("prior_correlation", pace.prior_correlation, 0, 1),
-        switch_rate=np.asarray(0.0 if spec.final_rewards or spec.time_limit else 1 - spec.discount),
+        switch_rate=check_number(
+            "switch_rate", 0.0 if spec.final_rewards or spec.time_limit else 1 - spec.discount
+        ),
         update_every=np.array(check_count("update_every", pace.update_every, high=MAX_COUNT), np.int32),
         warmup=np.array(check_count("warmup", warmup, 0, MAX_COUNT), np.int32),
         network=_network(pace.network),
@@ -183,7 +238,7 @@ def _default_span(spec: Spec, has_priors: bool) -> tuple[float, float]:
     # Adam's jitter is a share of the unit, and blurs values whose declared range is loose. A sum of
     # independent rewards spreads only as the root of their number.
     one_step = spec.reward_scale() / 2 + NOISE_MARGIN * spec.reward_noise()
-    radius = min(one_step * math.sqrt(spec.effective_horizon()), (high - low) / 2)
+    radius = smallest(one_step * spec.effective_horizon() ** 0.5, (high - low) / 2)
     return (low + high) / 2 - radius, (low + high) / 2 + radius
 
 

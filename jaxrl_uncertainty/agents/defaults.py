@@ -5,18 +5,34 @@ import math
 from collections.abc import Callable, Mapping
 
 import equinox as eqx
+from jaxtyping import ArrayLike, Float
 
 from ..core import Problem, Spec
 from ..core.errors import check_flag, check_name, check_number
+from ..core.tracing import is_traced, largest, smallest
 
-SPILL = 32  # ranges of returns x atoms; keeps the worst loss of mean, at discount 1, near 0.1% of the range
+# Each projection adds variance in proportion to the atoms' spacing, so mass spills past the true returns as
+# 1 / atoms. A margin of SPILL / (atoms - 3) ranges of returns holds the worst loss of mean, measured at
+# discount 1, near 0.1% of the range. With 3 atoms or fewer no margin does, and it stops at MAX_SPILL ranges.
+SPILL, MAX_SPILL = 32, 512
 
 
 def agent_spec(env: Problem, discount: float | None) -> Spec:
     """What the environment declares, with the agent's own discount if it has one."""
     if discount is None:
         return env.spec
-    return dataclasses.replace(env.spec, discount=float(check_number("discount", discount, 0, 1)))
+    checked = check_number("discount", discount, 0, 1)
+    return dataclasses.replace(env.spec, discount=checked if is_traced(checked) else float(checked))
+
+
+def sizing_spec(env: Problem, spec: Spec) -> Spec:
+    """What default shapes follow. They cannot depend on a traced discount, so they take the environment's."""
+    return env.spec if is_traced(spec.discount) else spec
+
+
+def own_discount(spec: Spec) -> Float[ArrayLike, ""]:
+    """The discount, as a part keeps its numbers."""
+    return check_number("discount", spec.discount, 0, 1)
 
 
 def default_support(spec: Spec, num_atoms: int, optimistic: bool = False) -> tuple[float, float]:
@@ -32,9 +48,9 @@ def default_support(spec: Spec, num_atoms: int, optimistic: bool = False) -> tup
     """
     (low, high), (floor, ceiling) = spec.return_range(), spec.closed_range()
     centre = _prior_mean(spec, optimistic)
-    needed = max(centre - low, high - centre)
-    spill = (high - low) * SPILL / max(num_atoms - 3, 1 / 16)
-    radius = max(needed, min(needed + spill, max(centre - floor, ceiling - centre)))
+    needed, closed = largest(centre - low, high - centre), largest(centre - floor, ceiling - centre)
+    margin = (high - low) * (SPILL / (num_atoms - 3) if num_atoms > 3 else MAX_SPILL)
+    radius = largest(needed, smallest(needed + margin, closed))
     return centre - radius, centre + radius
 
 

@@ -2,24 +2,33 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..backups import BACKUPS, Backup
 from ..beliefs import CategoricalBelief, DirichletBelief, NormalGammaBelief, QuantileBelief
 from ..beliefs.normal_gamma import UPDATES
-from ..core import Agent, ExplorationRule, InputError, PowerDecay, Problem
-from ..core.errors import check_count, check_flag, check_name, check_number, check_support
+from ..core import Agent, ExplorationRule, PowerDecay, Problem
+from ..core.errors import check_count, check_flag, check_name, check_number, check_support, require
+from ..core.tracing import array_module
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
 from ..numerics.normal_gamma import MIN_SHAPE, NormalGamma
 from .belief_agent import BeliefAgent
-from .defaults import agent_spec, choose, default_num_atoms, default_support, prior_range
+from .defaults import (
+    agent_spec,
+    choose,
+    default_num_atoms,
+    default_support,
+    own_discount,
+    prior_range,
+    sizing_spec,
+)
 from .parts import make_learning_rate, make_rule
-from .priors import prior_moments, prior_probabilities, prior_quantiles
+from .priors import prior_moments, prior_probabilities, prior_quantiles, spaced_atoms
 
 MAX_ATOMS = 10_000
 PRIOR_FLOOR = 0.05  # of a uniform atom's probability; without it an empty atom makes the prior infinite
 MAX_QUANTILES = 1000  # an update compares every pair
-MIN_PRIOR_COUNT = 0.01  # BQL's, where the doubt about Q alone exceeds the prior's variance
+MIN_PRIOR_COUNT = 0.01  # BQL's, where the variance of Q alone exceeds the prior's variance
+OPTIMISTIC_REACH = 0.398  # of BQL's prior, in ranges of returns, as tuned for docs/leaderboard.md
+EPISTEMIC_SHARE = 0.9  # of the variance of BQL's prior: the part that is uncertainty about Q
 SOLVERS: dict[str, type[DirichletSolver]] = {"increment": IncrementSolver, "minka": MinkaSolver}
 
 
@@ -38,18 +47,20 @@ def bcql(
     """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI."""
     spec = agent_spec(env, discount)
     count = (
-        default_num_atoms(spec) if num_atoms is None else check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
+        default_num_atoms(sizing_spec(env, spec))
+        if num_atoms is None
+        else check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
     )
     bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
-    atoms = np.linspace(bounds[0], bounds[1], count)
-    probs = np.maximum(prior_probabilities(env, atoms, prior), PRIOR_FLOOR / len(atoms))
+    atoms = spaced_atoms(bounds, count)
+    probs = array_module(prior).maximum(prior_probabilities(env, atoms, prior), PRIOR_FLOOR / len(atoms))
     concentration = (
         check_number("prior_strength", prior_strength, low=1) * probs / probs.min(-1, keepdims=True)
     )
     belief = DirichletBelief(
         concentration,
         bounds,
-        np.asarray(spec.discount),
+        own_discount(spec),
         spec.spaces,
         choose("solver", solver, SOLVERS),
         choose("backup", backup, BACKUPS),
@@ -72,22 +83,25 @@ def bql(
     """Bayesian Q-learning: normal-gamma beliefs about Gaussian returns, explored by VPI.
 
     The first predicted return has the mean and variance of `prior` on `support`. Of that variance,
-    `prior_variance` is doubt about Q, by default 90%. The support limits nothing afterwards.
+    `prior_variance` is uncertainty about Q, by default 90%. The support limits nothing afterwards.
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
     # An optimistic prior has the tuned reach. From the middle, the prior must cover every return.
-    reach = 0.398 if check_flag("optimistic", optimistic) else 1
+    reach = OPTIMISTIC_REACH if check_flag("optimistic", optimistic) else 1
     bounds = check_support(prior_range(spec, optimistic, reach) if support is None else support)
     mean, variance = prior_moments(env, bounds, prior)
-    doubt = 0.9 * variance if prior_variance is None else check_number("prior_variance", prior_variance)
-    if not (doubt > 0).all():
-        raise InputError("prior_variance must be above 0; without it, the prior must have some variance")
+    q_variance = (
+        EPISTEMIC_SHARE * variance
+        if prior_variance is None
+        else check_number("prior_variance", prior_variance)
+    )
+    require(q_variance > 0, "prior_variance must be above 0; without it, the prior must have some variance")
     shape = check_number("prior_shape", prior_shape, low=MIN_SHAPE)
-    noise = np.maximum(variance - doubt, MIN_PRIOR_COUNT * doubt)
+    noise = array_module(variance, q_variance).maximum(variance - q_variance, MIN_PRIOR_COUNT * q_variance)
     belief = NormalGammaBelief(
-        NormalGamma(mean, noise / doubt, shape, (shape - 1) * noise),
-        np.asarray(spec.discount),
+        NormalGamma(mean, noise / q_variance, shape, (shape - 1) * noise),
+        own_discount(spec),
         spec.spaces,
         updating,
         choose("backup", backup, BACKUPS),
@@ -115,9 +129,9 @@ def catql(
     count = check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
     bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
     belief = CategoricalBelief(
-        prior_probabilities(env, np.linspace(bounds[0], bounds[1], count), prior),
+        prior_probabilities(env, spaced_atoms(bounds, count), prior),
         make_learning_rate(*_rate_and_decay(learning_rate, decay, default_rate=1.0)),
-        np.asarray(spec.discount),
+        own_discount(spec),
         spec.spaces,
         bounds,
         backup=choose("backup", backup, BACKUPS),
@@ -145,11 +159,11 @@ def qql(
     spec = agent_spec(env, discount)
     # Outer quantiles move slowly, so a wide prior lingers. A step wider than the prior ends all optimism.
     bounds = check_support(prior_range(spec, optimistic, reach=1 / 3) if support is None else support)
-    rate, decay = _rate_and_decay(learning_rate, decay, default_rate=np.ptp(bounds) / 2)
+    rate, decay = _rate_and_decay(learning_rate, decay, default_rate=(bounds[1] - bounds[0]) / 2)
     belief = QuantileBelief(
         prior_quantiles(env, bounds, prior, check_count("num_quantiles", num_quantiles, 1, MAX_QUANTILES)),
         PowerDecay(check_number("learning_rate", rate, low=0), check_number("decay", decay, 0, 1)),
-        np.asarray(spec.discount),
+        own_discount(spec),
         spec.spaces,
         backup=choose("backup", backup, BACKUPS),
     )

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from ..backups import (
     BACKUPS,
     Backup,
@@ -18,8 +16,9 @@ from ..backups import (
 from ..beliefs import DoubleBelief, EnsembleBelief, MomentBelief, ScalarBelief
 from ..core import Agent, ExplorationRule, InputError, Problem, Spec
 from ..core.errors import check_count, check_flag, check_name, check_number, check_numbers
+from ..core.tracing import array_module, largest, smallest
 from .belief_agent import BeliefAgent
-from .defaults import agent_spec, choose
+from .defaults import agent_spec, choose, own_discount
 from .parts import make_learning_rate, make_rule
 
 MAX_MEMBERS = 10_000
@@ -112,7 +111,7 @@ def eql(
     spec = agent_spec(env, discount)
     worst, best = _finite_range(spec)
     # Members' starting noise feeds their backups, so it is kept to the size of one reward.
-    default_std = max((best - worst) / 2 if form == "moments" else 0, spec.reward_scale())
+    default_std = largest((best - worst) / 2 if form == "moments" else 0, spec.reward_scale())
     std = default_std if initial_std is None else initial_std
     noise = NOISE_ALLOWANCE * spec.reward_noise() if prior_noise is None else prior_noise
     noise, size = (
@@ -178,7 +177,7 @@ def _shared(
         raise InputError(f"initial_value must be one number, or a table of shape {list(spec.spaces)}")
     return {
         "spaces": spec.spaces,
-        "discount": np.asarray(spec.discount),
+        "discount": own_discount(spec),
         "initial_value": initial,
         "learning_rate": make_learning_rate(learning_rate, decay),
         "backup": choose("backup", backup, BACKUPS),
@@ -187,5 +186,6 @@ def _shared(
 
 def _finite_range(spec: Spec) -> tuple[float, float]:
     """The range of values. At discount 1 it may have no end, and then that end is taken as 0."""
-    worst, best = sorted(end if math.isfinite(end) else 0.0 for end in spec.value_range())
-    return worst, best
+    xp = array_module(spec.discount)
+    ends = [xp.where(xp.isfinite(end), end, 0.0) for end in spec.value_range()]
+    return smallest(*ends), largest(*ends)

@@ -9,10 +9,11 @@ import numpy as np
 
 from ..beliefs import DynaBelief, DynaPrior
 from ..core import Agent, ExplorationRule, InputError, Problem, Spec
-from ..core.errors import check_count, check_flag, check_number
+from ..core.errors import check_count, check_flag, check_number, require
+from ..core.tracing import array_module, largest, smallest
 from ..exploration import UCB
 from .belief_agent import BeliefAgent
-from .defaults import agent_spec
+from .defaults import agent_spec, own_discount
 from .parts import make_rule
 from .planning import BernsteinBonus, ModelRule, Planner, PosteriorSample
 
@@ -47,7 +48,7 @@ def dyna_bcql(
     prior = DynaPrior(
         reward_range=np.array([low, high]),
         reward_noise=np.array([spec.step_noise, spec.final_noise]),
-        initial_value=np.clip(0.0, worst, best),
+        initial_value=check_number("the initial value", smallest(largest(0.0, worst), best)),
         scale=np.asarray(scale),
         headroom=check_number("headroom", headroom, low=0) * (best - worst) / scale,
         untried_std=check_number("untried_std", untried_std, low=TINY),
@@ -58,7 +59,7 @@ def dyna_bcql(
     )
     belief = DynaBelief(
         prior,
-        np.asarray(spec.discount),
+        own_discount(spec),
         check_number("optimism", optimism, low=TINY),
         check_number("propagation", propagation, 0, 1),
         check_number("revisit_weight", revisit_weight, low=0),
@@ -94,7 +95,9 @@ def psrl(
         concentration=each * np.array([1, can_end]),
         reward_mean=low + check_number("reward_level", reward_level) * (high - low),
         reward_std=check_number("reward_spread", reward_spread, low=TINY) * scale,
-        noise=np.hypot(declared, check_number("noise_floor", noise_floor, low=TINY) * scale),
+        noise=array_module(noise_scale, noise_floor).hypot(
+            declared, check_number("noise_floor", noise_floor, low=TINY) * scale
+        ),
         noise_count=check_number("noise_count", noise_count, low=1),
     )
     return _planner(rule, spec, period)
@@ -113,7 +116,7 @@ def ucbvi(
     rule = BernsteinBonus(
         variance_scale=check_number("variance_scale", variance_scale, low=0),
         count_bonus=check_number("count_scale", count_scale, low=0) * (best - worst),
-        best_value=np.asarray(best),
+        best_value=check_number("the highest value", best),
         noise=np.asarray(spec.reward_noise()),
     )
     return _planner(rule, spec, period)
@@ -126,14 +129,16 @@ def _planner(rule: ModelRule, spec: Spec, period: float) -> Planner:
         raise InputError(f"a full model of {num_states:,} states is too large; use dyna-bcql")
     steps = check_number("period", period, low=0) * spec.effective_horizon()
     return Planner(
-        rule, np.asarray(spec.discount), np.asarray(spec.horizon or steps, float), spec.spaces, spec.horizon
+        rule, own_discount(spec), check_number("period", spec.horizon or steps), spec.spaces, spec.horizon
     )
 
 
 def _planning_spec(env: Problem, discount: float | None) -> Spec:
     spec = agent_spec(env, discount)
-    if math.isinf(spec.effective_horizon()):
-        raise InputError("planning needs a horizon or a discount below 1; give the agent one, such as 0.99")
+    require(
+        spec.effective_horizon() < math.inf,
+        "planning needs a horizon or a discount below 1; give the agent one, such as 0.99",
+    )
     return spec
 
 

@@ -11,11 +11,12 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 from ..backend.batching import read, write
 from ..backend.keys import normal, subkeys, uniform
 from ..backend.skipping import repeat_while, replace_if
-from ..core import Action, Agent, Observation, Spaces, Transition
-from ..numerics.choice import random_argmax
+from ..core import Action, ActionValues, Agent, Gaussian, Observation, Spaces, Transition
+from ..core.checks import check_observation, check_transition
+from ..numerics.choice import argmax_probs, random_argmax
 from ..numerics.gamma import log_gamma_draw
 from ..numerics.linear import solve_dominant
-from ..numerics.special import add_unbiased
+from ..numerics.special import LARGE_COUNT, add_unbiased, safe_log
 
 ROUNDS_TO_CROSS = 8  # rounds of policy iteration in which sweeps alone would cross the longest chain
 MAX_ROUNDS = 2 * ROUNDS_TO_CROSS
@@ -113,15 +114,25 @@ class Planner(Agent):
         return PlannerState(blank, _plan((self, key, blank), zeros), jnp.int32(0))
 
     def act(self, key: PRNGKeyArray, state: PlannerState, observation: Observation) -> Action:
-        return random_argmax(key, read(state.plan, observation))
+        return random_argmax(key, self.action_values(state, observation).mean)
+
+    def log_probs(self, state: PlannerState, observation: Observation) -> Float[Array, " action"]:
+        return safe_log(argmax_probs(self.action_values(state, observation).mean))
+
+    def action_values(self, state: PlannerState, observation: Observation) -> ActionValues:
+        """The values of its plan, which are those of one drawn or optimistic model."""
+        observation = check_observation(self.spaces, observation)
+        row = read(state.plan, observation)
+        return Gaussian(row, jnp.zeros_like(row)).among(self.spaces.available_in(observation))
 
     def update(self, key: PRNGKeyArray, state: PlannerState, transition: Transition) -> PlannerState:
         plan_key, rounding_key = subkeys(key, 2)
+        transition = check_transition(self.spaces, transition)
         (counts, mean, scatter), pair = state.experience, (transition.observation, transition.action)
         successor = jnp.where(transition.terminated, len(counts), transition.next_observation)
-        counts = counts.at[*pair, successor].add(1)
+        counts = write(counts, *pair, successor, value=read(counts, *pair, successor) + 1)
         error, count = transition.reward - read(mean, *pair), read(counts, *pair).sum()
-        rounding = jnp.where(count > 4096, uniform(rounding_key), 0.5)
+        rounding = jnp.where(count > LARGE_COUNT, uniform(rounding_key), 0.5)
         experience = Experience(
             counts,
             write(mean, *pair, value=add_unbiased(read(mean, *pair), error / count, rounding)),
@@ -134,7 +145,8 @@ class Planner(Agent):
         return PlannerState(experience, plan, jnp.where(due, 0, state.age + 1))
 
     def diagnostics(self, state: PlannerState) -> PlannerDiagnostics:
-        return PlannerDiagnostics(_solve(self, _empirical_model(state.experience, state.plan), state.plan))
+        q_values = _solve(self, _empirical_model(state.experience, state.plan), state.plan)
+        return PlannerDiagnostics(self.spaces.restrict(q_values))
 
 
 def _empirical_model(experience: Experience, untried_value: Float[ArrayLike, "#state #action"]) -> Model:
@@ -145,29 +157,30 @@ def _empirical_model(experience: Experience, untried_value: Float[ArrayLike, "#s
 
 def _plan(inputs: tuple[Planner, PRNGKeyArray, Experience], last: Array) -> Float[Array, "state action"]:
     planner, key, experience = inputs
-    return _solve(planner, planner.rule.model(key, experience, last.max(-1) * planner.discount), last)
+    onward = planner.spaces.restrict(last).max(-1) * planner.discount
+    return _solve(planner, planner.rule.model(key, experience, onward), last)
 
 
 def _solve(planner: Planner, model: Model, last: Array) -> Float[Array, "state action"]:
     """Backward induction over a declared horizon, or else policy iteration from the last plan."""
     transitions, rewards = model
-    states = jnp.arange(len(rewards))
+    states, restrict = jnp.arange(len(rewards)), planner.spaces.restrict
 
     def look_ahead(values: Float[Array, " state"]) -> Float[Array, "state action"]:
         return rewards + planner.discount * jnp.matmul(transitions, values, precision="highest")
 
     def sweep(q_values: Array, times: int) -> Float[Array, "state action"]:
-        return jax.lax.fori_loop(0, times, lambda _, q: look_ahead(q.max(-1)), q_values)
+        return jax.lax.fori_loop(0, times, lambda _, q: look_ahead(restrict(q).max(-1)), q_values)
 
     if planner.horizon is not None:
         return sweep(rewards, planner.horizon - 1)
 
     def improve(q_values: Array, sweeps: int) -> tuple[Array, Array]:
-        chosen = (states, sweep(q_values, sweeps).argmax(-1))
+        chosen = (states, restrict(sweep(q_values, sweeps)).argmax(-1))
         system = jnp.eye(len(states)) - planner.discount * transitions[chosen]
         q_values = look_ahead(solve_dominant(system, rewards[chosen]))
         rounding = TOLERANCE * jnp.finfo(q_values.dtype).eps * jnp.abs(q_values).max()
-        return q_values, (q_values.max(-1) - q_values[chosen]).max() > rounding
+        return q_values, (restrict(q_values).max(-1) - q_values[chosen]).max() > rounding
 
     # Alone, policy iteration can take a round for each state. Sweeps between rounds bound their number.
     sweeps = 1 + len(states) // ROUNDS_TO_CROSS

@@ -8,10 +8,15 @@ import numpy as np
 from jaxtyping import Float
 
 from ..core import InputError, Problem
-from ..core.errors import check_name, check_numbers
+from ..core.errors import check_name, check_numbers, require
+from ..core.tracing import array_module, is_traced
 from ..exact import meta_prior
 
 PRIOR_ATOMS = 50  # that carry a named prior, for beliefs with no atoms of their own
+
+
+def spaced_atoms(support: np.ndarray, count: int) -> Float[np.ndarray, " atom"]:
+    return array_module(support).linspace(support[0], support[1], count)
 
 
 def prior_probabilities(env: Problem, atoms: np.ndarray, prior: Any) -> np.ndarray:
@@ -20,13 +25,17 @@ def prior_probabilities(env: Problem, atoms: np.ndarray, prior: Any) -> np.ndarr
         check_name("prior", prior, ["uniform", "meta", "pooled-meta"])
         if prior == "uniform":
             return np.full((1, 1, len(atoms)), 1 / len(atoms))
+        if is_traced(atoms):
+            raise InputError(
+                "a meta-prior is computed on the host, so its support cannot be traced; give one"
+            )
         per_pair = _remembered_meta_prior(_Same(id(env), env), tuple(atoms))
         return per_pair if prior == "meta" else per_pair.mean((0, 1), keepdims=True)
     weights = check_numbers("prior", prior, low=0)
     shapes = [atoms.shape, (env.spaces.num_states, env.spaces.num_actions, len(atoms))]
-    if weights.shape not in shapes or not weights.any(-1).all():
-        raise InputError(f"prior must hold weights, not all zero, of shape {shapes[0]} or {shapes[1]}")
-    return np.array(weights / weights.sum(-1, keepdims=True), ndmin=3)
+    message = f"prior must hold weights, not all zero, of shape {shapes[0]} or {shapes[1]}"
+    require(weights.shape in shapes and weights.any(-1), message)
+    return array_module(weights).array(weights / weights.sum(-1, keepdims=True), ndmin=3)
 
 
 def prior_moments(
@@ -34,7 +43,7 @@ def prior_moments(
 ) -> tuple[Float[np.ndarray, "#state #action"], Float[np.ndarray, "#state #action"]]:
     """The mean and variance of the return."""
     atoms, probs = _on_own_atoms(env, support, prior)
-    mean = probs @ atoms
+    mean = (probs * atoms).sum(-1)
     return mean, (probs * (atoms - mean[..., None]) ** 2).sum(-1)
 
 
@@ -44,12 +53,13 @@ def prior_quantiles(
     """The return's quantiles at evenly spaced levels: the point to which quantile regression converges."""
     atoms, probs = _on_own_atoms(env, support, prior)
     levels = (np.arange(count) + 0.5) / count
-    return atoms[np.apply_along_axis(np.searchsorted, -1, probs.cumsum(-1), levels)]
+    xp = array_module(atoms, probs)
+    return xp.asarray(atoms)[xp.apply_along_axis(xp.searchsorted, -1, probs.cumsum(-1), levels)]
 
 
 def _on_own_atoms(env: Problem, support: np.ndarray, prior: Any) -> tuple[np.ndarray, np.ndarray]:
     shape = () if isinstance(prior, str) else check_numbers("prior", prior).shape
-    atoms = np.linspace(support[0], support[1], max(shape[-1], 2) if shape else PRIOR_ATOMS)
+    atoms = spaced_atoms(support, max(shape[-1], 2) if shape else PRIOR_ATOMS)
     return atoms, prior_probabilities(env, atoms, prior)
 
 

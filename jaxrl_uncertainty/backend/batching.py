@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
+from .derivatives import differentiated_as
+
 MAX_UNROLLED = 16
 
 
@@ -17,7 +19,7 @@ def runs_last[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
 
     `vmap` puts runs first, which makes a sum over a dozen atoms a short scalar loop. With runs last
     it is a dozen vector additions. The kernel must reduce over leading axes only, and broadcast
-    over trailing ones. The result does not support reverse-mode differentiation.
+    over trailing ones.
     """
     batched = jax.custom_batching.custom_vmap(kernel)
 
@@ -33,7 +35,7 @@ def runs_last[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
 
     @functools.wraps(kernel)
     def call(*args: Any) -> Any:
-        return batched(*jax.tree.map(jnp.asarray, args))
+        return differentiated_as(kernel, batched)(*jax.tree.map(jnp.asarray, args))
 
     return cast(Kernel, call)
 

@@ -50,7 +50,7 @@ def uniform(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*sh
 
 
 def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "*shape"]:
-    return ndtri(uniform(key, shape))
+    return materialise(ndtri(uniform(key, shape)))
 
 
 def integers(

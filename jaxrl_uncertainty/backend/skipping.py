@@ -4,9 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Int
+
+from .derivatives import with_cpu_shortcut
 
 
 def repeat_while[Tree](
@@ -20,24 +24,29 @@ def repeat_while[Tree](
     Under `vmap`, `lax.cond` computes both branches and a loop copies its state. On a CPU this does no work
     when no run has any. XLA hoists out of the loop whatever depends on neither argument, to be paid always.
     """
-    change = jax.jit(change)  # so that it is traced once for both platforms
+    # Traced once for both platforms, with what they close over as arguments.
+    functions = (
+        eqx.filter_closure_convert(goes_on, state),
+        eqx.filter_closure_convert(change, np.int32(0), state),
+    )
 
-    def take_trip(trip: Array, state: Tree) -> Tree:
+    def take_trip(functions: tuple, trip: Array, state: Tree) -> Tree:
+        goes_on, change = functions
         return _select(goes_on(state), change(trip, state), state)
 
-    def while_needed(state: Tree) -> Tree:
+    def while_needed(functions: tuple, state: Tree) -> Tree:
+        goes_on, _ = functions
         return jax.lax.while_loop(
             lambda carry: (carry[0] < most) & _any_run(goes_on(carry[1])),
-            lambda carry: (carry[0] + 1, take_trip(*carry)),
+            lambda carry: (carry[0] + 1, take_trip(functions, *carry)),
             (jnp.int32(0), state),
         )[1]
 
-    def every_trip(state: Tree) -> Tree:
-        return jax.lax.scan(
-            lambda x, trip: (take_trip(trip, x), None), state, jnp.arange(most, dtype="int32")
-        )[0]
+    def every_trip(functions: tuple, state: Tree) -> Tree:
+        trips = jnp.arange(most, dtype=jnp.int32)
+        return jax.lax.scan(lambda x, trip: (take_trip(functions, trip, x), None), state, trips)[0]
 
-    return jax.lax.platform_dependent(state, cpu=while_needed, default=every_trip)
+    return with_cpu_shortcut(every_trip, while_needed)(functions, state)
 
 
 def replace_if[Tree](
@@ -78,7 +87,7 @@ def replace_if[Tree](
     def masked(due: Array, inputs: Any, old: Tree) -> Tree:
         return _select(due, make(inputs, old), old)
 
-    return jax.lax.platform_dependent(due, inputs, old, cpu=if_due, default=masked)
+    return with_cpu_shortcut(masked, if_due)(due, inputs, old)
 
 
 def _select[Tree](condition: Bool[Array, ""], new: Tree, old: Tree) -> Tree:

@@ -10,11 +10,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..backend.batching import materialise, runs_last
-from ..core import InputError, Spaces
-from ..core.errors import check_number, check_numbers
+from ..core import Gaussian, InputError, Spaces
+from ..core.errors import check_number, check_numbers, require
 from ..numerics.choice import draw_index, random_argmax
 from ..numerics.softmax import mellowmax_policy, softmax_policy
-from ..numerics.vpi import gaussian_vpi
 from .temperatures import Evidence, MatchedTemperature, Temperature, UnbiasedTemperature
 
 LACKING = {"std": "uncertainty about its values", "members": "an ensemble", "updates": "a count of updates"}
@@ -38,7 +37,8 @@ class Mixture(NamedTuple):
         """One of the actions, for a belief whose distributions cannot be pooled."""
         if len(self.actions) == 1:
             return self.actions[0]
-        return self.actions[draw_index(key, self.weights.cumsum())]
+        cumulative = self.weights.cumsum()
+        return self.actions[draw_index(key, cumulative / cumulative[-1])]
 
 
 class Backup(eqx.Module):
@@ -60,10 +60,10 @@ class Max(Backup):
     """Q-learning's hard maximum."""
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
-        return materialise(values.max())
+        return materialise(evidence.restrict(values).max())
 
     def mixture(self, key: PRNGKeyArray, values: Float[Array, " action"], evidence: Evidence) -> Mixture:
-        return Mixture(random_argmax(key, values)[None], jnp.ones(1, values.dtype))
+        return Mixture(random_argmax(key, evidence.restrict(values))[None], jnp.ones(1, values.dtype))
 
 
 class Softmax(Backup):
@@ -81,7 +81,9 @@ class Softmax(Backup):
         _check_temperature(self.temperature, offered)
 
     def _policy(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
-        return runs_last(softmax_policy)(values, self.temperature.logits(values, evidence))
+        return runs_last(softmax_policy)(
+            values, self.temperature.logits(values, evidence), evidence.available
+        )
 
 
 class Mellowmax(Backup):
@@ -93,8 +95,7 @@ class Mellowmax(Backup):
     def __init__(self, temperature: Temperature | None = None, prior: Any = 1.0) -> None:
         self.temperature = MatchedTemperature() if temperature is None else temperature
         self.prior = weights = check_numbers("the prior policy", prior, low=0)
-        if not isinstance(weights, jax.core.Tracer) and not weights.any():
-            raise InputError("the prior policy must give weight to at least one action")
+        require(weights.any(), "the prior policy must give weight to at least one action")
 
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:
         return self._policy(values, evidence)[0]
@@ -109,9 +110,12 @@ class Mellowmax(Backup):
             raise InputError(
                 f"the prior policy must hold one weight for each of {spaces.num_actions} actions"
             )
+        if spaces.available is not None:
+            covered = (spaces.available * self.prior).any(-1)
+            require(covered, "the prior policy must give weight to an available action in every state")
 
     def _policy(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
-        prior = jnp.broadcast_to(self.prior, values.shape)
+        prior = evidence.restrict(jnp.broadcast_to(self.prior, values.shape), 0)
         return runs_last(mellowmax_policy)(values, self.temperature.inverse(evidence, prior), prior)
 
 
@@ -119,7 +123,7 @@ class FollowVPI(Backup):
     """Every member of an ensemble backs up the action that VPI would choose, so their spread passes back.
 
     Under the maximum, each member takes its own luckiest action, which turns spread into a high mean that
-    VPI sees no reason to test. A share `fade` of the spread is dropped, so that nearer doubt comes first.
+    VPI sees no reason to test. A share `fade` of the spread is dropped, so that nearer unknowns come first.
     """
 
     weight: Float[ArrayLike, ""]
@@ -142,7 +146,8 @@ class FollowVPI(Backup):
 
     def _choice(self, values: Float[Array, " action"], evidence: Evidence) -> tuple[Array, Array]:
         assert evidence.std is not None
-        action = (evidence.mean + self.weight * gaussian_vpi(evidence.mean, evidence.std)).argmax()
+        belief = Gaussian(evidence.mean, evidence.std).among(evidence.available)
+        action = (belief.mean + self.weight * belief.vpi()).argmax()
         return action, (evidence.mean[action] - values[action]) * self.fade
 
 

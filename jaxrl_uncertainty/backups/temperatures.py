@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Real
 from ..backend.batching import leading_index, materialise, runs_last, total
 from ..core.errors import check_number
 from ..numerics.softmax import matched_inverse_temperature, scaled, unbiased_inverse_temperature
+from ..numerics.special import safe_sqrt
 
 
 class Evidence(NamedTuple):
@@ -19,12 +20,20 @@ class Evidence(NamedTuple):
     std: Float[Array, " action"] | None = None  # of the estimate, not of the return
     members: Float[Array, "action member"] | None = None
     updates: Real[Array, ""] | None = None
+    available: Bool[Array, " action"] | None = None  # None where every action is
 
     @classmethod
     def of_ensemble(
-        cls, members: Float[Array, "action member"], updates: Real[Array, ""] | None = None
+        cls,
+        members: Float[Array, "action member"],
+        updates: Real[Array, ""] | None = None,
+        available: Bool[Array, " action"] | None = None,
     ) -> "Evidence":
-        return cls(*runs_last(_mean_and_std)(members), members, updates)
+        return cls(*runs_last(_mean_and_std)(members), members, updates, available)
+
+    def restrict(self, values: Float[Array, " action"], others: float = -jnp.inf) -> Float[Array, " action"]:
+        """`values` for the available actions, and `others` for the rest."""
+        return values if self.available is None else jnp.where(self.available, values, others)
 
 
 class Temperature(eqx.Module):
@@ -35,7 +44,7 @@ class Temperature(eqx.Module):
 
     def logits(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, " action"]:
         """beta * values, up to a constant."""
-        return scaled(values - values.max(), self.inverse(evidence, 1.0))
+        return scaled(values - evidence.restrict(values).max(), self.inverse(evidence, 1.0))
 
 
 class ConstantTemperature(Temperature):
@@ -96,28 +105,28 @@ class MatchedTemperature(Temperature):
 
     def inverse(self, evidence: Evidence, prior: Float[ArrayLike, "#action"]) -> Float[Array, ""]:
         assert evidence.members is not None
-        weights = jnp.broadcast_to(prior, evidence.mean.shape)
+        weights = evidence.restrict(jnp.broadcast_to(prior, evidence.mean.shape), 0)
         return runs_last(matched_inverse_temperature)(evidence.members, weights) * self.multiplier
 
 
 def _mean_and_std(members: Float[Array, "action member *runs"]) -> tuple[Array, Array]:
     by_member = members.swapaxes(0, 1)
     mean = total(by_member) / len(by_member)
-    return mean, jnp.sqrt(total((by_member - mean) ** 2) / (len(by_member) - 1))
+    return mean, safe_sqrt(total((by_member - mean) ** 2) / (len(by_member) - 1))
 
 
 @runs_last
 def _gaps_to_best(evidence: Evidence) -> tuple[Bool[Array, "action *runs"], Array, Array]:
     """Which action has the highest mean, and the mean and variance of each one's shortfall from it."""
-    mean, std, members, _ = evidence
-    mean, action = materialise(mean), leading_index(mean)
+    std, members = evidence.std, evidence.members
+    mean, action = materialise(evidence.restrict(evidence.mean)), leading_index(evidence.mean)
     is_best = action == jnp.where(mean == mean.max(0), action, len(mean)).min(0)
     if members is None:
         assert std is not None
         variance = jnp.where(is_best, 0, total(is_best * std**2) + std**2)
     else:  # an error that a member makes on every action cancels here
         variance = _mean_and_std(total(is_best[:, None] * members) - members)[1] ** 2
-    return is_best, mean.max(0) - mean, variance
+    return is_best, evidence.restrict(mean.max(0) - mean, 0), evidence.restrict(variance, 0)
 
 
 @runs_last

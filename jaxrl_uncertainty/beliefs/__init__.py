@@ -1,12 +1,14 @@
 """What agents know, and how they learn."""
 
+from .categorical import CategoricalBelief
 from .dirichlet import DirichletBelief
-from .distributional import CategoricalBelief, QuantileBelief
+from .double import DoubleBelief
 from .dyna.belief import DynaBelief, DynaPrior
 from .ensemble import EnsembleBelief
 from .moments import MomentBelief
 from .normal_gamma import NormalGammaBelief
-from .scalar import DoubleBelief, ScalarBelief
+from .quantile import QuantileBelief
+from .scalar import ScalarBelief
 
 __all__ = [
     "CategoricalBelief",

@@ -12,7 +12,7 @@ from ..backups import Backup, Evidence, Max
 from ..core import Belief, Discrete, Gaussian, Observation, Spaces, Transition
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver
 from ..numerics.projection import bellman_target
-from ..numerics.special import add_unbiased
+from ..numerics.special import LARGE_COUNT, add_unbiased
 
 
 class DirichletState(NamedTuple):
@@ -41,10 +41,12 @@ class DirichletBelief(Belief):
         return DirichletState(*(jnp.broadcast_to(x, self.spaces + x.shape[2:]) for x in (prior, mean, std)))
 
     def update(self, key: PRNGKeyArray, state: DirichletState, transition: Transition) -> DirichletState:
+        """Take the successor's predicted returns, shift and discount them, and add what they teach."""
         tie_key, rounding_key = subkeys(key, 2)
         pair, successor = (transition.observation, transition.action), transition.next_observation
         values = self.predict(state, successor)
-        mixture = self.backup.mixture(tie_key, values.mean, Evidence(values.mean, values.std))
+        evidence = Evidence(values.mean, values.std, available=self.spaces.available_in(successor))
+        mixture = self.backup.mixture(tie_key, values.mean, evidence)
         next_probs = mixture.pool(lambda action: read(state.concentration, successor, action))
         discount = jnp.where(transition.terminated, 0, self.discount)
         reward = transition.reward + discount * mixture.shift
@@ -77,7 +79,8 @@ def _add_with_floor(
     old: Float[Array, "atom *runs"], increment: Array, draw: Array
 ) -> Float[Array, "atom *runs"]:
     # Small counts round to nearest, so that actions with the same history tie exactly.
-    return jnp.maximum(add_unbiased(old, increment, jnp.where(old > 4096, draw, 0.5)), 1)
+    new = add_unbiased(old, increment, jnp.where(old > LARGE_COUNT, draw, 0.5))
+    return jnp.where(new < 1, 1, new)
 
 
 @runs_last

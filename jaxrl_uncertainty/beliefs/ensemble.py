@@ -64,7 +64,7 @@ class EnsembleBelief(TemporalDifference):
         self, members: Float[Array, "action member"], successor: Observation, updates: Array
     ) -> Evidence:
         """What sets the temperature at `successor`. An experiment may override it with an oracle."""
-        return Evidence.of_ensemble(members, updates)
+        return Evidence.of_ensemble(members, updates, self.spaces.available_in(successor))
 
     def predict(self, state: EnsembleState, observation: Observation) -> Discrete:
         members = read(state.members, observation)

@@ -10,6 +10,7 @@ from ..backend.batching import read, write
 from ..backend.keys import subkeys
 from ..backups import Evidence
 from ..core import Gaussian, Observation, Transition
+from ..numerics.special import safe_sqrt
 from .scalar import TemporalDifference, move
 
 
@@ -48,7 +49,11 @@ class MomentBelief(TemporalDifference):
         pair = (transition.observation, transition.action)
         old = jax.tree.map(lambda table: read(table, *pair), state)
         ahead = jax.tree.map(lambda table: read(table, transition.next_observation), state)
-        evidence = Evidence(ahead.average, jnp.sqrt(ahead.variance))
+        evidence = Evidence(
+            ahead.average,
+            safe_sqrt(ahead.variance),
+            available=self.spaces.available_in(transition.next_observation),
+        )
         target = self.target(transition, self.backup.value(ahead.q_mean, evidence))
         mixture = self.backup.mixture(tie_key, ahead.q_mean, evidence)
         next_doubt = self.discounted(transition, (mixture.weights * ahead.doubt[mixture.actions]).sum())
@@ -68,7 +73,7 @@ class MomentBelief(TemporalDifference):
     def predict(self, state: MomentState, observation: Observation) -> Gaussian:
         row = jax.tree.map(lambda table: read(table, observation), state)
         variance = row.variance + row.doubt**2 + jnp.square(self.prior_noise) / (row.visits + 1)
-        return Gaussian(row.q_mean, jnp.sqrt(variance))
+        return Gaussian(row.q_mean, safe_sqrt(variance))
 
     def visits(self, state: MomentState, observation: Observation) -> Int[Array, ""]:
         return read(state.visits, observation).sum()

@@ -45,7 +45,8 @@ class NormalGammaBelief(Belief):
         backup_key, draw_key, rounding_key = subkeys(key, 3)
         pair, successor = (transition.observation, transition.action), transition.next_observation
         values = self.predict(state, successor)
-        mixture = self.backup.mixture(backup_key, values.mean, Evidence(values.mean, values.std))
+        evidence = Evidence(values.mean, values.std, available=self.spaces.available_in(successor))
+        mixture = self.backup.mixture(backup_key, values.mean, evidence)
         discount = jnp.where(transition.terminated, 0, self.discount)
         old, next_belief = _read(state, *pair), _read(state, successor, mixture.draw(draw_key))
         reward = transition.reward + discount * mixture.shift

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..backend.batching import read, write
-from ..backend.keys import subkeys, uniform
+from ..backend.keys import uniform
 from ..backups import Backup, Evidence
 from ..core import Belief, Gaussian, Observation, Schedule, Spaces, Transition
 from ..numerics.special import add_unbiased
@@ -36,8 +36,7 @@ def move(
     key: PRNGKeyArray, old: Float[Array, "*shape"], target: Array, rate: Array
 ) -> Float[Array, "*shape"]:
     """A step towards the target, which still counts when it is below the rounding of `old`."""
-    step = rate * (target - old)
-    return jnp.where(step == 0, old, add_unbiased(old, step, uniform(key)))
+    return add_unbiased(old, rate * (target - old), uniform(key))
 
 
 class ScalarState(NamedTuple):
@@ -59,7 +58,10 @@ class ScalarBelief(TemporalDifference):
         pair = (transition.observation, transition.action)
         visits, updates = read(state.visits, *pair) + 1, state.updates + 1
         values = read(state.q_mean, transition.next_observation)
-        target = self.target(transition, self.backup.value(values, Evidence(values, updates=updates)))
+        evidence = Evidence(
+            values, updates=updates, available=self.spaces.available_in(transition.next_observation)
+        )
+        target = self.target(transition, self.backup.value(values, evidence))
         new = move(key, read(state.q_mean, *pair), target, self.learning_rate(visits))
         return ScalarState(
             write(state.q_mean, *pair, value=new), write(state.visits, *pair, value=visits), updates
@@ -71,48 +73,6 @@ class ScalarBelief(TemporalDifference):
 
     def visits(self, state: ScalarState, observation: Observation) -> Int[Array, ""]:
         return read(state.visits, observation).sum()
-
-    def offers(self) -> set[str]:
-        return super().offers() - {"spread"}
-
-
-class DoubleState(NamedTuple):
-    q_tables: Float[Array, "state action table"]
-    table_visits: Int[Array, "state action table"]
-    updates: Int[Array, ""]
-
-
-class DoubleBelief(TemporalDifference):
-    """Double Q-learning (van Hasselt 2010): one table chooses the next action, and the other values it."""
-
-    def __check_init__(self) -> None:
-        self.backup.check(self.spaces, "updates")
-
-    def init(self, key: PRNGKeyArray) -> DoubleState:
-        tables = jnp.stack([self.initial_table()] * 2, -1)
-        return DoubleState(tables, jnp.zeros(tables.shape, jnp.int32), jnp.int32(0))
-
-    def update(self, key: PRNGKeyArray, state: DoubleState, transition: Transition) -> DoubleState:
-        coin_key, tie_key, rounding_key = subkeys(key, 3)
-        own = (uniform(coin_key) < 0.5).astype(jnp.int32)
-        entry, successor = (transition.observation, transition.action, own), transition.next_observation
-        visits, updates = read(state.table_visits, *entry) + 1, state.updates + 1
-        first, second = read(state.q_tables, successor).T
-        values = jnp.where(own, second, first)
-        mixture = self.backup.mixture(tie_key, values, Evidence(values, updates=updates))
-        judged = (mixture.weights * read(state.q_tables, successor, mixture.actions, 1 - own)).sum()
-        target = self.target(transition, judged + mixture.shift)
-        new = move(rounding_key, read(state.q_tables, *entry), target, self.learning_rate(visits))
-        return DoubleState(
-            write(state.q_tables, *entry, value=new), write(state.table_visits, *entry, value=visits), updates
-        )
-
-    def predict(self, state: DoubleState, observation: Observation) -> Gaussian:
-        mean = read(state.q_tables, observation).mean(1)
-        return Gaussian(mean, jnp.zeros_like(mean))
-
-    def visits(self, state: DoubleState, observation: Observation) -> Int[Array, ""]:
-        return read(state.table_visits, observation).sum()
 
     def offers(self) -> set[str]:
         return super().offers() - {"spread"}

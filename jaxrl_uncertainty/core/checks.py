@@ -3,7 +3,6 @@
 from typing import Any
 
 import chex
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
@@ -11,6 +10,7 @@ from jaxtyping import Array, Bool
 from .errors import InputError
 from .interfaces import Observation, Transition
 from .spaces import AnySpaces, VectorSpaces
+from .tracing import is_traced
 
 
 def check_observation(spaces: AnySpaces, observation: Any, steps: tuple[int, ...] = ()) -> Observation:
@@ -37,7 +37,7 @@ def check_transition(spaces: AnySpaces, transition: Transition, steps: tuple[int
         successor,
         *outcome[1:],
     )
-    if spaces.available is not None and _is_concrete(observation, action):
+    if spaces.available is not None and not is_traced(observation, action):
         taken = np.asarray(observation), np.asarray(action)
         if not (allowed := spaces.available[taken]).all():
             state, action = (index.flat[allowed.argmin()] for index in taken)
@@ -61,7 +61,7 @@ def _check_index(name: str, index: Any, count: int, steps: tuple[int, ...], unle
     chex.assert_shape(array, steps, custom_message=f"The {name} has the wrong shape.")
     if not jnp.issubdtype(array.dtype, jnp.integer):
         raise InputError(f"{name} must be an integer, not {array.dtype}")
-    if _is_concrete(index, unless):
+    if not is_traced(index, unless):
         fits = _in_range(np.asarray(index), count) | np.asarray(unless, bool)
         if not fits.all():
             place, found = f"[{fits.argmin()}]" if steps else "", np.ravel(index)[fits.argmin()]
@@ -71,7 +71,3 @@ def _check_index(name: str, index: Any, count: int, steps: tuple[int, ...], unle
 
 def _in_range(index: Any, count: int) -> Any:
     return (index >= 0) & (index < count)
-
-
-def _is_concrete(*values: Any) -> bool:
-    return not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))

@@ -1,10 +1,15 @@
 """Which key serves which purpose. A run's draws depend on its seed and the time alone."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from jaxtyping import ArrayLike, Int, PRNGKeyArray
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from ..backend.keys import fold_in, subkeys
+from ..backend.keys import fold_in, seed_key, subkeys
+
+ESTIMATE_DRAWS = 4096  # so that a probability's standard error is under 0.008
 
 
 class RunKeys(NamedTuple):
@@ -27,3 +32,8 @@ def run_keys(key: PRNGKeyArray) -> RunKeys:
 
 def step_keys(steps_key: PRNGKeyArray, time: Int[ArrayLike, ""]) -> StepKeys:
     return StepKeys(*subkeys(fold_in(steps_key, time), len(StepKeys._fields)))
+
+
+def average_over_keys(draw: Callable[[PRNGKeyArray], Float[Array, " action"]]) -> Float[Array, " action"]:
+    """A Monte Carlo estimate of the mean of `draw`, from the same keys every time."""
+    return jax.vmap(lambda seed: draw(seed_key(seed)))(jnp.arange(ESTIMATE_DRAWS)).mean(0)

@@ -7,12 +7,20 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
+
+from .tracing import is_traced
 
 
 class InputError(ValueError):
     """An argument or a file that cannot be used. The message is one line."""
+
+
+def require(condition: Any, message: str) -> None:
+    """Refuse a condition that is false anywhere. One that is traced passes unchecked."""
+    if not is_traced(condition) and not np.all(condition):
+        raise InputError(message)
 
 
 def check_name(kind: str, name: Any, known: Iterable[str]) -> None:
@@ -58,8 +66,8 @@ def check_numbers(name: str, value: Any, low: float = -math.inf, high: float = m
     Components keep their numbers as such arrays. `jit` traces them, so changing one compiles nothing,
     and converts them to the precision in force.
     """
-    if isinstance(value, jax.core.Tracer):
-        return value
+    if is_traced(value):
+        return jnp.asarray(value)
     try:
         array = np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError) as error:

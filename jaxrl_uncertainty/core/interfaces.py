@@ -6,11 +6,18 @@ during a run is a separate state, usually a NamedTuple. Methods are written for 
 
 import abc
 import dataclasses
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import equinox as eqx
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
+from ..backend.keys import fold_in
+from ..numerics.choice import random_argmax
+from ..numerics.special import safe_log
+from .draws import average_over_keys
 from .errors import InputError
 from .spaces import AnySpaces
 from .spec import Spec
@@ -47,6 +54,10 @@ class _HasSpaces(eqx.Module):
         def spaces(self) -> AnySpaces: ...
     else:
         spaces: eqx.AbstractVar[AnySpaces]
+
+    def __hash__(self) -> int:
+        """Arrays have no hash, and `jax.jit(agent.update)` needs one."""
+        return hash(jax.tree.structure(self))
 
 
 class _HasSpec(_HasSpaces):
@@ -143,6 +154,17 @@ class ExplorationRule(eqx.Module):
     @abc.abstractmethod
     def select(self, key: PRNGKeyArray, values: ActionValues) -> Action: ...
 
+    def log_probs(self, values: ActionValues) -> Float[Array, " action"]:
+        """The log probability of selecting each action. By default it is estimated from 4,096 draws."""
+        return _log_frequencies(lambda key: self.select_available(key, values), len(values.mean))
+
+    def select_available(self, key: PRNGKeyArray, values: ActionValues) -> Action:
+        """`select`, but if that pays no heed to what is available, any available action in its place."""
+        action, available = self.select(key, values), values.available
+        if available is None:
+            return action
+        return jnp.where(available[action], action, random_argmax(fold_in(key, action), available))
+
     def needs(self) -> set[str]:
         """What it requires among a belief's `offers`."""
         return set()
@@ -172,6 +194,10 @@ class Agent(_HasSpaces):
     @abc.abstractmethod
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any: ...
 
+    def log_probs(self, state: Any, observation: Observation) -> Float[Array, " action"]:
+        """The log probability that `act` takes each action. By default it is estimated from 4,096 draws."""
+        return _log_frequencies(lambda key: self.act(key, state, observation), self.spaces.num_actions)
+
     def action_values(self, state: Any, observation: Observation) -> ActionValues | None:
         """The values that it acts on, if it has any. An unavailable action's is minus infinity."""
         return None
@@ -179,3 +205,7 @@ class Agent(_HasSpaces):
     def diagnostics(self, state: Any) -> Any:
         """Arrays worth recording, in NamedTuples whose shape annotations name their axes."""
         return ()
+
+
+def _log_frequencies(act: Callable[[PRNGKeyArray], Action], num_actions: int) -> Float[Array, " action"]:
+    return safe_log(average_over_keys(lambda key: jax.nn.one_hot(act(key), num_actions)))

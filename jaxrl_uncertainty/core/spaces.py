@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ..backend.batching import read
 from .errors import InputError
@@ -24,6 +25,10 @@ class Spaces(NamedTuple):
     def available_in(self, state: Int[ArrayLike, ""]) -> Bool[Array, " action"] | None:
         """One state's row of `available`. The state may be traced."""
         return None if self.available is None else read(self.available, state)
+
+    def restrict(self, table: Float[Array, "state action"]) -> Float[Array, "state action"]:
+        """`table` with minus infinity for the actions that are unavailable."""
+        return table if self.available is None else jnp.where(self.available, table, -jnp.inf)
 
     @staticmethod
     def with_available(available: Bool[ArrayLike, "state action"]) -> "Spaces":

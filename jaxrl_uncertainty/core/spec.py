@@ -2,9 +2,13 @@
 
 import dataclasses
 import math
+from typing import Any
 
-from .errors import InputError
+import jax.numpy as jnp
+
+from .errors import InputError, require
 from .spaces import AnySpaces
+from .tracing import is_traced, largest, smallest
 
 NOISE_MARGIN = 4.0  # standard deviations of summed reward noise that a range of returns allows for
 
@@ -43,16 +47,18 @@ class Spec:
         ends = list(self.final_rewards or ())
         for reward in self.step_rewards or ():
             collected = reward * _geometric_sum(self.discount, self._steps()) if reward else 0.0
-            ends += [collected + self.discount ** self._steps() * end for end in self.final_rewards or (0.0,)]
-        return min(ends), max(ends)
+            left = _power(self.discount, self._steps())
+            ends += [collected + left * end for end in self.final_rewards or (0.0,)]
+        return smallest(*ends), largest(*ends)
 
     def return_range(self) -> tuple[float, float]:
         """A range that holds the discounted return of any policy, but for far tails of the noise."""
         variance = self.step_noise and self.step_noise**2 * _geometric_sum(self.discount**2, self._steps())
-        low, high = _widen(self.value_range(), NOISE_MARGIN * math.sqrt(variance + self.final_noise**2))
-        if not math.isfinite(high - low):
-            raise InputError("returns have no bound at discount 1; give a support or a lower discount")
-        return _widen((low, high), 0.0 if low < high else abs(low) or 1.0)
+        low, high = _widen(self.value_range(), NOISE_MARGIN * (variance + self.final_noise**2) ** 0.5)
+        require(
+            high - low < math.inf, "returns have no bound at discount 1; give a support or a lower discount"
+        )
+        return _widen((low, high), (low == high) * (abs(low) + (low == 0)))  # never a single point
 
     def closed_range(self) -> tuple[float, float]:
         """A range that reward + discount * z never leaves while z is in it, but for the same far tails."""
@@ -78,5 +84,11 @@ def _widen(bounds: tuple[float, float], margin: float) -> tuple[float, float]:
     return bounds[0] - margin, bounds[1] + margin
 
 
-def _geometric_sum(ratio: float, terms: float) -> float:
-    return terms if ratio == 1 else (1 - ratio**terms) / (1 - ratio)
+def _power(ratio: Any, exponent: float) -> Any:
+    return 1.0 * (ratio == 1) if exponent == math.inf else ratio**exponent
+
+
+def _geometric_sum(ratio: Any, terms: float) -> Any:
+    if not is_traced(ratio):
+        return terms if ratio == 1 else (1 - ratio**terms) / (1 - ratio)
+    return jnp.where(ratio == 1, terms, (1 - _power(ratio, terms)) / jnp.where(ratio == 1, 1, 1 - ratio))

@@ -9,7 +9,7 @@ from .labels import named_arrays
 
 
 class ValueErrors(NamedTuple):
-    bias: Float[Array, ""]  # Q - Q*, averaged over pairs
+    bias: Float[Array, ""]  # Q - Q*, averaged over the available pairs
     abs_error: Float[Array, ""]
     greedy_bias: Float[Array, ""]  # max Q - V*, averaged over states
     greedy_abs_error: Float[Array, ""]
@@ -25,5 +25,7 @@ def with_value_errors(diagnostics: Any, optimal: Float[ArrayLike, "state action"
     if q_mean is None:
         return diagnostics
     truth = jnp.full_like(q_mean, jnp.nan) if optimal is None else jnp.asarray(optimal)
-    pairs, states = q_mean - truth, q_mean.max(-1) - truth.max(-1)
-    return diagnostics, ValueErrors(pairs.mean(), abs(pairs).mean(), states.mean(), abs(states).mean())
+    pairs, states = q_mean - truth, jnp.where(jnp.isneginf(truth), -jnp.inf, q_mean).max(-1) - truth.max(-1)
+    available = ~jnp.isneginf(truth)
+    bias, abs_error = pairs.mean(where=available), abs(pairs).mean(where=available)
+    return diagnostics, ValueErrors(bias, abs_error, states.mean(), abs(states).mean())

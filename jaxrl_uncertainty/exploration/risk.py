@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxtyping import ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..core import Action, ActionValues, Belief, ExplorationRule, Gaussian, InputError, Observation
 from ..core.errors import check_number
@@ -38,3 +38,6 @@ class CVaR(ExplorationRule):
 
     def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
         return self.rule.select(key, values)
+
+    def log_probs(self, values: ActionValues) -> Float[Array, " action"]:
+        return self.rule.log_probs(values)

@@ -5,17 +5,32 @@ import math
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
-from jaxtyping import ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..backend.batching import materialise
 from ..backend.keys import subkeys, uniform
 from ..core import Action, ActionValues, Belief, ExplorationRule, Observation, Schedule
 from ..core.errors import check_number
-from ..numerics.choice import random_argmax
+from ..numerics.choice import argmax_probs, random_argmax
+from ..numerics.special import safe_log
 
 
-class VPI(ExplorationRule):
+class _Maximising(ExplorationRule):
+    """A rule that takes the action with the highest score, and breaks ties at random."""
+
+    @abc.abstractmethod
+    def scores(self, values: ActionValues) -> Float[Array, " action"]: ...
+
+    def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
+        return random_argmax(key, self.scores(values))
+
+    def log_probs(self, values: ActionValues) -> Float[Array, " action"]:
+        return safe_log(argmax_probs(self.scores(values)))
+
+
+class VPI(_Maximising):
     """Take the action whose mean plus value of perfect information is highest (Dearden et al. 1998).
 
     VPI is the gain from one better choice. A `weight` above 1 counts that many later choices.
@@ -29,8 +44,8 @@ class VPI(ExplorationRule):
     def needs(self) -> set[str]:
         return {"spread"}
 
-    def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
-        return random_argmax(key, values.mean + self.weight * values.vpi())
+    def scores(self, values: ActionValues) -> Float[Array, " action"]:
+        return values.mean + self.weight * values.vpi()
 
 
 class Thompson(ExplorationRule):
@@ -43,8 +58,11 @@ class Thompson(ExplorationRule):
         sample_key, tie_key = subkeys(key, 2)
         return random_argmax(tie_key, materialise(values.sample(sample_key)))
 
+    def log_probs(self, values: ActionValues) -> Float[Array, " action"]:
+        return values.log_prob_highest()
 
-class UCB(ExplorationRule):
+
+class UCB(_Maximising):
     """Take the action whose mean plus `width` standard deviations is highest."""
 
     width: Float[ArrayLike, ""]
@@ -55,15 +73,15 @@ class UCB(ExplorationRule):
     def needs(self) -> set[str]:
         return {"spread"}
 
-    def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
-        return random_argmax(key, values.mean + self.width * values.std)
+    def scores(self, values: ActionValues) -> Float[Array, " action"]:
+        return values.mean + self.width * values.std
 
 
-class Greedy(ExplorationRule):
+class Greedy(_Maximising):
     """Take the action whose mean is highest."""
 
-    def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
-        return random_argmax(key, values.mean)
+    def scores(self, values: ActionValues) -> Float[Array, " action"]:
+        return values.mean
 
 
 class _Dithering(ExplorationRule):
@@ -98,7 +116,11 @@ class EpsilonGreedy(_Dithering):
 
     def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
         coin_key, tie_key = subkeys(key, 2)
-        return random_argmax(tie_key, jnp.where(uniform(coin_key) < self.amount, 0, values.mean))
+        return random_argmax(tie_key, jnp.where(uniform(coin_key) < self.amount, _level(values), values.mean))
+
+    def log_probs(self, values: ActionValues) -> Float[Array, " action"]:
+        epsilon = jnp.where(self.amount > 1, 1, self.amount)
+        return safe_log(epsilon * argmax_probs(_level(values)) + (1 - epsilon) * argmax_probs(values.mean))
 
 
 class Boltzmann(_Dithering):
@@ -117,6 +139,18 @@ class Boltzmann(_Dithering):
         noise_key, tie_key = subkeys(key, 2)
         noise = -jnp.log(-jnp.log(uniform(noise_key, values.mean.shape)))  # Gumbel
         return random_argmax(tie_key, values.mean - values.mean.max() + self.amount * noise)
+
+    def log_probs(self, values: ActionValues) -> Float[Array, " action"]:
+        is_warm, level = self.amount > 0, _level(values)
+        gaps = jnp.where(level == 0, values.mean - values.mean.max(), 0)
+        soft = jax.nn.log_softmax(gaps / jnp.where(is_warm, self.amount, 1) + level)
+        return jnp.where(is_warm, soft, Greedy().log_probs(values))
+
+
+def _level(values: ActionValues) -> Float[Array, " action"]:
+    """Scores that are the same for every available action."""
+    zeros = jnp.zeros_like(values.mean)
+    return zeros if values.available is None else jnp.where(values.available, zeros, -jnp.inf)
 
 
 def _check_amount(name: str, amount: float | Schedule, high: float) -> Any:

@@ -13,6 +13,7 @@ from ..core import ActionValues, Agent, Belief, InputError, Transition
 from ..core.checks import check_transition, is_possible
 from ..core.draws import run_keys, step_keys
 from ..core.errors import check_count
+from ..core.tracing import is_traced
 
 MAX_SEED = 2**32 - 1
 
@@ -59,8 +60,9 @@ def replay(
     if not isinstance(belief, Learner):
         raise InputError(f"replay needs an agent or a belief, not {type(belief).__name__}")
     checked = check_transition(belief.spaces, transitions, steps=(jnp.size(jnp.asarray(transitions.reward)),))
-    indices = jax.tree.leaves(transitions._replace(reward=None))
-    return _replay(belief, checked, check_seed(seed), any(isinstance(x, jax.core.Tracer) for x in indices))
+    observation, action, _, successor, terminated, _ = transitions
+    needs_guard = is_traced(observation, action, successor, terminated)
+    return _replay(belief, checked, check_seed(seed), needs_guard)
 
 
 def check_seed(seed: Int[ArrayLike, ""]) -> Int[Array, ""]:
@@ -79,9 +81,9 @@ def belief_of(agent: Any) -> Belief:
 
 @eqx.filter_jit
 def _replay(
-    learner: Learner, transitions: Transition, seed: Array, is_traced: bool
+    learner: Learner, transitions: Transition, seed: Array, needs_guard: bool
 ) -> tuple[Any, ActionValues | None]:
-    step = functools.partial(_guarded_step if is_traced else _step, learner)
+    step = functools.partial(_guarded_step if needs_guard else _step, learner)
     last, values = jax.lax.scan(step, begin(learner, seed_key(seed)), transitions)
     return last.state, values
 

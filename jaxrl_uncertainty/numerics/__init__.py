@@ -1,4 +1,4 @@
-"""Plain functions of one unbatched input. Each works under `jit` and `vmap`, and keeps its dtype."""
+"""Plain functions of one unbatched input. Each works under `jit`, `vmap` and `grad`, and keeps its dtype."""
 
 from .choice import random_argmax
 from .dirichlet import IncrementSolver, MinkaSolver, dirichlet_mixture_update

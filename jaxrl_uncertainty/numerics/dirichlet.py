@@ -1,19 +1,22 @@
 """The Dirichlet closest to a mixture of Dirichlet posteriors (Antonov and Dayan 2024, Theorem 1)."""
 
 import abc
-import functools
 
+import chex
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import digamma
+from jax.scipy.special import digamma, polygamma
 from jaxtyping import Array, ArrayLike, Float
 
 from ..backend.batching import runs_last, total
+from .arguments import as_floats
 from .projection import Target, bellman_target, expect_over_counts
 from .special import digamma_above_chord, exp_digamma_remainder, inverse_digamma, remainder_change
 
+SETTLED = 1e-15  # a step in rho that is too small to divide by, in a derivative
+REMAINDER_SLOPE = 0.7  # fitted: the share of the remainders by which the slope of the miss falls short
 MIN_CONCENTRATION = 0.5  # where the fits in special.py end
 
 
@@ -54,6 +57,8 @@ class MinkaSolver(DirichletSolver):
         """
         expected_log = jnp.asarray(expected_log)
         start = jnp.ones_like(expected_log) if initial is None else jnp.asarray(initial, expected_log.dtype)
+        chex.assert_rank([expected_log, start], 1)
+        fixed_log = jax.lax.stop_gradient(expected_log)
 
         def unfinished(carry: tuple) -> Array:
             _, change, iteration = carry
@@ -61,10 +66,16 @@ class MinkaSolver(DirichletSolver):
 
         def iterate(carry: tuple) -> tuple:
             old, _, iteration = carry
-            new = inverse_digamma(digamma(old.sum()) + expected_log)
+            new = inverse_digamma(digamma(old.sum()) + fixed_log)
             return new, jnp.abs(new - old).max(), iteration + 1
 
-        return jax.lax.while_loop(unfinished, iterate, (start, jnp.array(jnp.inf, start.dtype), 0))[0]
+        first = (jax.lax.stop_gradient(start), jnp.array(jnp.inf, start.dtype), 0)
+        solution = jax.lax.while_loop(unfinished, iterate, first)[0]
+        # Implicit differentiation: a change of exactly 0, times the inverse of the equation's Jacobian.
+        # That is diag(trigamma(alpha)) - trigamma(total), inverted by Sherman and Morrison's formula.
+        change, inverse = expected_log - fixed_log, 1 / polygamma(1, solution)
+        coupling = (inverse * change).sum() / (1 / polygamma(1, solution.sum()) - inverse.sum())
+        return solution + inverse * (change + coupling)
 
     def increment(self, concentration: Float[Array, " atom"], target: Target) -> Float[Array, " atom"]:
         count, jensen_gap = runs_last(_count_and_jensen_gap)(concentration, target)
@@ -87,17 +98,26 @@ def dirichlet_mixture_update(
     reward + discount * atoms[j]. The result is the Dirichlet closest in KL divergence to the mixture
     of these posteriors, weighted by `next_probs`. A terminal transition has discount 0.
 
-    Atoms must be evenly spaced, concentrations at least 1/2, and the discount in [0, 1]. Other
-    input raises ValueError, or gives NaN inside `jit` and `vmap`.
+    Args:
+        concentration: Of the Dirichlet, at least 1/2 for each atom.
+        atoms: Evenly spaced, increasing returns.
+        reward: What the action paid.
+        discount: From 0 to 1.
+        next_probs: The predicted distribution of the successor's return.
+        solver: `IncrementSolver` by default.
+
+    Returns:
+        The new concentration. Input outside those ranges raises ValueError, or gives NaN if it is traced.
 
     >>> next_probs = jnp.array([0.4, 0.3, 0.2, 0.1])
     >>> updated = dirichlet_mixture_update(jnp.arange(1.0, 5.0), jnp.arange(4.0), 0.25, 0.9, next_probs)
     >>> [round(x, 3) for x in updated.tolist()]
     [1.162, 2.164, 2.981, 3.781]
     """
-    arguments = [jnp.asarray(x) for x in (concentration, atoms, reward, discount, next_probs)]
-    dtype = jnp.result_type(arguments[0], float)
-    updated, checks = _checked_update(solver or IncrementSolver(), *(x.astype(dtype) for x in arguments))
+    arguments = as_floats(concentration, atoms, reward, discount, next_probs)
+    chex.assert_rank(arguments, [1, 1, 0, 0, 1])
+    chex.assert_equal_shape([x for x in arguments if x.ndim])
+    updated, checks = _checked_update(solver or IncrementSolver(), *arguments)
     for requirement, holds in checks.items():
         if not isinstance(holds, jax.core.Tracer) and not holds:
             raise ValueError(f"dirichlet_mixture_update needs {requirement}")
@@ -123,9 +143,10 @@ def _checked_update(
 
 def _count_and_jensen_gap(concentration: Array, target: Target) -> tuple[Array, Array]:
     """E[c] and E[digamma(alpha + c)] - digamma(alpha + E[c]), over the target's unit counts c."""
-    above_chord = functools.partial(digamma_above_chord, concentration)
-    count, mean_above_chord = expect_over_counts(target, above_chord)
-    return count, jnp.where(target.slope == 0, 0, mean_above_chord - above_chord(count))
+    count, mean_above_chord = expect_over_counts(target, digamma_above_chord, concentration)
+    return count, jnp.where(
+        target.slope == 0, 0, mean_above_chord - digamma_above_chord(concentration, count)
+    )
 
 
 @runs_last
@@ -149,12 +170,13 @@ def _solve_increment(concentration: Float[Array, "atom *runs"], target: Target) 
     # The miss is nearly linear in rho, with a known slope where the remainders are small.
     previous = loss / slope
     previous_miss = solve_given(previous)[1]
-    rho = previous - previous_miss / (slope - 0.7 * remainders)
+    rho = previous - previous_miss / (slope - REMAINDER_SLOPE * remainders)
     for _ in range(2 if len(mean) < 6 else 1):  # rho is at most about 1 / atoms
         miss = solve_given(rho)[1]
-        secant = (miss - previous_miss) / (rho - previous)
+        is_settled = jnp.abs(rho - previous) < SETTLED
+        secant = (miss - previous_miss) / jnp.where(is_settled, 1, rho - previous)
         # Once rho has converged the secant is rounding noise, so keep it near the known slope.
-        secant = jnp.clip(jnp.where(rho == previous, slope, secant), 0.5 * slope, slope)
+        secant = jnp.clip(jnp.where(is_settled, slope, secant), 0.5 * slope, slope)
         previous, previous_miss, rho = rho, miss, rho - miss / secant
     return count + solve_given(rho)[0]
 

@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..backend.batching import leading_index, runs_last, total
+from .arguments import as_floats
 from .special import add_unbiased
 from .student_t import student_t_density, student_t_reach
 
@@ -39,12 +41,24 @@ def normal_gamma_mixture_update(
     The mixture is over the successor's return x, of the posterior after seeing reward + discount * x.
     A terminal transition has discount 0. Shapes must be at least 1, and the result's is kept above 1.
 
+    Args:
+        belief: About the return of the action taken. Each field is one number.
+        reward: What it paid.
+        discount: From 0 to 1.
+        next_belief: About the return of the successor's best action.
+
+    Returns:
+        The updated belief.
+
     >>> prior = NormalGamma(mean=4.59, count=2.95, shape=1.51, rate=9.68)
     >>> [round(float(x), 3) for x in normal_gamma_mixture_update(prior, 1.0, 0.99, prior)]
     [4.752, 2.96, 1.505, 9.76]
     """
-    arguments = _one_dtype((NormalGamma(*belief), reward, discount, NormalGamma(*next_belief)))
-    return add_increment(arguments[0], _compiled_mixture_increment(*arguments), jnp.float32(0.5))
+    numbers = as_floats(*belief, reward, discount, *next_belief)
+    chex.assert_rank(numbers, 0)
+    belief, next_belief = NormalGamma(*numbers[:4]), NormalGamma(*numbers[6:])
+    increment = _compiled_mixture_increment(belief, *numbers[4:6], next_belief)
+    return add_increment(belief, increment, jnp.float32(0.5))
 
 
 def add_increment(belief: NormalGamma, increment: NormalGamma, draw: Float[Array, ""]) -> NormalGamma:
@@ -146,8 +160,3 @@ def _reciprocal_remainder(x: Array) -> Array:
     """1 / (2 (log(x) - digamma(x))) - x + 1/6, about 1 / (36 x). A rational fit, within 1e-7 for x >= 1."""
     top = (x + 1.2668158369) * x + 0.9360702907
     return top / (36 * (((x + 0.8343647688) * x + 0.7335971751) * x + 0.1367499976))
-
-
-def _one_dtype(arguments: tuple) -> tuple:
-    dtype = jnp.result_type(*arguments[0], float)
-    return jax.tree.map(lambda x: jnp.asarray(x, dtype), arguments)

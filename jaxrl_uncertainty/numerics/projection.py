@@ -1,13 +1,17 @@
 """The categorical projection, for any values and for a Bellman target on evenly spaced atoms."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..backend.batching import leading_index, runs_last, take_leading, total
+from ..backend.derivatives import with_cpu_shortcut
+from .arguments import as_floats
 
 
 def project_categorical(
@@ -18,12 +22,21 @@ def project_categorical(
     Each weight is split between the two atoms around its value, in the proportion that keeps the
     mean. A value outside the support goes to the nearest end.
 
+    Args:
+        atoms: Two or more increasing numbers.
+        values: Where the mass is.
+        weights: How much is at each value.
+
+    Returns:
+        The mass on each atom.
+
     >>> project_categorical(jnp.arange(3.0), jnp.array([0.25, 7.0]), jnp.array([0.5, 0.5]))
     Array([0.375, 0.125, 0.5  ], dtype=float32)
     """
-    atoms, values, weights = jnp.asarray(atoms), jnp.asarray(values), jnp.asarray(weights)
+    values, weights, atoms = as_floats(values, weights, atoms)
+    chex.assert_rank([atoms, values, weights], [1, 1, {0, 1}])
     upper = jnp.clip(jnp.searchsorted(atoms, values, method="scan_unrolled"), 1, len(atoms) - 1)
-    share = jnp.clip((values - atoms[upper - 1]) / (atoms[upper] - atoms[upper - 1]), 0, 1)
+    share = _clip((values - atoms[upper - 1]) / (atoms[upper] - atoms[upper - 1]), 0, 1)
     to_upper = weights * share
     return jnp.zeros(len(atoms), to_upper.dtype).at[upper].add(to_upper).at[upper - 1].add(weights - to_upper)
 
@@ -55,41 +68,53 @@ def project_target(target: Target) -> Float[Array, "atom *runs"]:
 
 
 def expect_over_counts(
-    target: Target, function: Callable[[Array], Array]
+    target: Target, function: Callable[..., Array], *arguments: Float[Array, "atom *runs"]
 ) -> tuple[Float[Array, "atom *runs"], Float[Array, "atom *runs"]]:
-    """The means of c and of function(c), where c is the unit count of a draw from the target.
+    """The means of c and of function(*arguments, c), where c is the unit count of a draw from the target.
 
     `function` acts on each atom's share of the count, and must be zero at shares of 0 and 1.
     """
+    probs, _, slope = target
+    # With no discount every source lands on one point, so one source can stand for them all.
+    weights = jnp.where(slope == 0, leading_index(probs) == 0, probs * (1 / total(probs)))
+    sums = (functools.partial(f, function) for f in (_over_every_source, _over_nearby_sources))
+    return with_cpu_shortcut(*sums)(target, weights, *arguments)
+
+
+def _over_every_source(
+    function: Callable[..., Array], target: Target, weights: Array, *arguments: Array
+) -> tuple[Array, Array]:
+    """The definition: each source atom lands between two atoms, and is shared between them."""
     probs, offset, slope = target
     atom, last = leading_index(probs), len(probs) - 1
-    # With no discount every source lands on one point, so one source can stand for them all.
-    probs = jnp.where(slope == 0, atom == 0, probs * (1 / total(probs)))
-    slope = jnp.where(slope == 0, 1, slope)
+    source = jnp.where(slope == 0, total(probs * atom) / total(probs), atom)  # their mean, for the derivative
+    landing = _clip(offset + slope * source, 0, last)[:, None]
+    lower = jnp.minimum(jnp.floor(landing), last - 1)
+    share = (atom == lower) * (lower + 1 - landing) + (atom == lower + 1) * (landing - lower)
+    return (weights[:, None] * share).sum(0), (weights[:, None] * function(*arguments, share)).sum(0)
+
+
+def _over_nearby_sources(
+    function: Callable[..., Array], target: Target, weights: Array, *arguments: Array
+) -> tuple[Array, Array]:
+    """The same in linear time: only about 2 / slope consecutive sources land within a spacing of an atom."""
+    atom, last = leading_index(weights), len(weights) - 1
+    offset, slope = target.offset, jnp.where(target.slope == 0, 1, target.slope)
     too_low, too_high = atom < -offset / slope, atom > (last - offset) / slope
-    inside = jnp.where(too_low | too_high, 0, probs)
-    clipped = jnp.where(atom == 0, total(probs * too_low), (atom == last) * total(probs * too_high))
+    inside = jnp.where(too_low | too_high, 0, weights)
+    clipped = jnp.where(atom == 0, total(weights * too_low), (atom == last) * total(weights * too_high))
+    first = jnp.clip(jnp.floor((atom - 1 - offset) / slope) + 1, 0, last + 1).astype(jnp.int32)
 
-    def terms(source: Array, weight: Array) -> tuple[Array, Array]:
+    def add_source(k: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+        source = first + k
+        weight = jnp.where(source <= last, take_leading(inside, jnp.minimum(source, last)), 0)
         share = jnp.maximum(1 - jnp.abs(offset + slope * source - atom), 0)
-        return weight * share, weight * function(share)
+        return sums[0] + weight * share, sums[1] + weight * function(*arguments, share)
 
-    def sum_nearby_sources() -> tuple[Array, Array]:
-        # Only about 2 / slope consecutive sources land within one spacing of an atom.
-        first = jnp.clip(jnp.floor((atom - 1 - offset) / slope) + 1, 0, last + 1).astype(jnp.int32)
-        reach = jnp.ceil(2 / jnp.where(slope > 0, slope, 1).min())
+    sources = jnp.minimum(jnp.ceil(2 / jnp.where(slope > 0, slope, 1).min()), last + 1).astype(jnp.int32)
+    return jax.lax.fori_loop(jnp.int32(0), sources, add_source, (clipped, jnp.zeros_like(clipped)))
 
-        def add_source(k: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-            source = first + k
-            weight = jnp.where(source <= last, take_leading(inside, jnp.minimum(source, last)), 0)
-            return jax.tree.map(jnp.add, sums, terms(source, weight))
 
-        sources = jnp.minimum(reach, last + 1).astype(jnp.int32)
-        return jax.lax.fori_loop(jnp.int32(0), sources, add_source, (clipped, jnp.zeros_like(clipped)))
-
-    def sum_all_sources() -> tuple[Array, Array]:
-        # On an accelerator one fused reduction beats a loop whose length the host must ask for.
-        counts, values = terms(atom[:, None], inside[:, None])
-        return clipped + counts.sum(0), values.sum(0)
-
-    return jax.lax.platform_dependent(cpu=sum_nearby_sources, default=sum_all_sources)
+def _clip(x: Array, low: float, high: float) -> Array:
+    """On a bound it keeps the whole derivative, where `jnp.clip` would halve it."""
+    return jnp.where(x < low, low, jnp.where(x > high, high, x))

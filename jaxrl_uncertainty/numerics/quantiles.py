@@ -1,10 +1,12 @@
 """Distributions seen through their quantiles."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..backend.batching import leading_index, runs_last
+from .arguments import as_floats
 
 UNROLL = 32  # targets that one fused loop compares
 
@@ -32,12 +34,23 @@ def wasserstein(
 
     Each point takes its slice of the atoms' quantile function, so the atoms may be many.
 
+    Args:
+        points: Where the first distribution has mass.
+        probs: How much at each.
+        atoms: Where the second has mass.
+        atom_probs: How much at each.
+
+    Returns:
+        The integral of the absolute difference between their quantile functions.
+
     >>> print(wasserstein([3.0, 0.0], [0.5, 0.5], [0.0, 1.0], [0.5, 0.5]))
     1.0
     """
-    atoms, atom_probs = jnp.asarray(atoms), jnp.asarray(atom_probs)
+    points, probs, atoms, atom_probs = as_floats(points, probs, atoms, atom_probs)
+    chex.assert_rank([points, atoms], 1)
+    chex.assert_shape([probs, atom_probs], [points.shape, atoms.shape])
     mean = (atoms * atom_probs).sum()  # measuring from here keeps a large common value from cancelling
-    points, probs = jax.lax.sort((jnp.asarray(points) - mean, jnp.asarray(probs)), num_keys=1)
+    points, probs = jax.lax.sort((points - mean, probs), num_keys=1)
     atoms = atoms - mean
     edges, levels, integrals = (
         jnp.cumulative_sum(x, include_initial=True) for x in (probs, atom_probs, atoms * atom_probs)

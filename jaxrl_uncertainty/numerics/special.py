@@ -1,4 +1,4 @@
-"""The digamma function's inverse, and forms of digamma that do not cancel."""
+"""The digamma function's inverse, and forms of common functions that neither cancel nor give NaN."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,9 @@ import numpy as np
 from jax.scipy.special import digamma, polygamma
 from jaxtyping import Array, ArrayLike, Float
 
+from .arguments import as_floats
+
+LARGE_COUNT = 4096  # below it, rounding a float32 sum to nearest loses under a thousandth of a count
 NEWTON_STEPS = 6  # from Batir's bound, enough for float64 everywhere
 
 
@@ -17,16 +20,28 @@ def inverse_digamma(y: Float[ArrayLike, "*shape"]) -> Float[Array, "*shape"]:
     It starts from the lower bound 1 / log(1 + exp(-y)) of Batir (2017). Digamma is concave, so the
     iterates rise to the root and never overshoot.
 
+    Args:
+        y: Any real numbers.
+
+    Returns:
+        x, of the same shape.
+
     >>> print(f"{inverse_digamma(-0.5772157):.4f}")
     1.0000
     """
-    y = jnp.asarray(y)
+    return _inverse_digamma(as_floats(y)[0])
 
+
+@jax.custom_jvp
+def _inverse_digamma(y: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     def newton_step(_: int, x: Array) -> Array:
         step = (y - digamma(x)) / polygamma(1, x)
         return x + jnp.where(jnp.isfinite(step), step, 0)  # the bound is exact where this overflows
 
     return jax.lax.fori_loop(0, NEWTON_STEPS, newton_step, 1 / jax.nn.softplus(-y))
+
+
+_inverse_digamma.defjvps(lambda dy, x, y: dy / polygamma(1, x))
 
 
 def exp_digamma_remainder(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -71,7 +86,17 @@ def add_unbiased(
     unsigned = np.dtype(f"uint{info.bits}")
     exponent_mask = np.array(np.inf, total.dtype).view(unsigned)
     power_of_two = (total.view(unsigned) & exponent_mask).view(total.dtype)
-    return total + (increment + (uniform - 0.5) * info.eps * power_of_two)
+    return total + (increment + jnp.where(increment == 0, 0, (uniform - 0.5) * info.eps * power_of_two))
+
+
+def safe_sqrt(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The square root, with a derivative of 0 at 0, where a spread that has vanished would give NaN."""
+    return jnp.where(x == 0, 0, jnp.sqrt(jnp.where(x == 0, 1, x)))
+
+
+def safe_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The logarithm, with a derivative of 0 at 0, so that an impossible action spoils no gradient."""
+    return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1, x)))
 
 
 def _monic(coefficients: Sequence[float], x: Array, other: Array) -> tuple[Array, Array]:

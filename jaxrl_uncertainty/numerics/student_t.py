@@ -2,14 +2,18 @@
 
 import math
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..backend.batching import materialise, runs_last
-from .vpi import rival_mean
+from .arguments import as_floats
+from .special import safe_sqrt
+from .vpi import rival_mean, standard_distance
 
 SHIFT = 4  # terms of the tail that are summed exactly, each of which adds 2 degrees of freedom to the rest
+FAR = 1e15  # in units of the scale; its square still fits float32
 GAUSSIAN_DOF = 1e12  # from here on, a t is a Gaussian to within rounding
 
 
@@ -18,7 +22,22 @@ def student_t_overshoot(
     gap: Float[Array, "*shape"], scale: Float[Array, "*shape"], dof: Float[Array, "*shape"]
 ) -> Float[Array, "*shape"]:
     """E[max(scale * T - |gap|, 0)] for Student's T, which is infinite unless dof > 1."""
-    t = jnp.minimum(jnp.abs(gap) / jnp.where(scale > 0, scale, 1), 1e15)
+    t = standard_distance(gap, scale, FAR)
+    tail, partial_mean = _tail_and_partial_mean(t, dof)
+    overshoot = jnp.where(dof > 1, scale * jnp.maximum(partial_mean - t * tail, 0), jnp.inf)
+    return materialise(jnp.where(jnp.isinf(gap) | (scale == 0), 0, overshoot))
+
+
+def student_t_cdf(
+    gap: Float[Array, "*shape"], scale: Float[Array, "*shape"], dof: Float[Array, "*shape"]
+) -> Float[Array, "*shape"]:
+    """P(scale * T <= gap)."""
+    tail, _ = _tail_and_partial_mean(standard_distance(gap, scale, FAR), dof)
+    return jnp.where(gap < 0, tail, 1 - tail)
+
+
+def _tail_and_partial_mean(t: Array, dof: Array) -> tuple[Array, Array]:
+    """P(T > t) and E[T; T > t], for t >= 0."""
     a = jnp.minimum(dof, GAUSSIAN_DOF) / 2
     odds = t * t / (2 * a)
     x, minus_log_x = 1 / (1 + odds), _log1p(odds)
@@ -29,10 +48,8 @@ def student_t_overshoot(
         growth = (a + k + 0.5) / (a + k + 1)
         series, ratio = 1 + x * growth * series, ratio * ((a + k) / (a + k + 0.5))
     common = ratio * jnp.exp((0.5 - a) * minus_log_x) * jax.lax.rsqrt(2 * math.pi * a)
-    partial_mean = common * (a / (a - 0.5))
-    beyond = common * (t * t * x) * series / (2 * a) + t * _hill_tail(2 * (a + SHIFT), minus_log_x)
-    overshoot = jnp.where(dof > 1, scale * jnp.maximum(partial_mean - beyond, 0), jnp.inf)
-    return materialise(jnp.where(jnp.isinf(gap) | (scale == 0), 0, overshoot))
+    tail = common * (t * x) * series / (2 * a) + _hill_tail(2 * (a + SHIFT), minus_log_x)
+    return tail, common * (a / (a - 0.5))
 
 
 def student_t_vpi(
@@ -43,11 +60,19 @@ def student_t_vpi(
     VPI = scale * (pdf(t) * (dof + t^2) / (dof - 1) - t * cdf(-t)), where
     t = |loc - best other loc| / scale. It is within 1e-6 of the scale, and infinite unless dof > 1.
 
+    Args:
+        loc: The centre of the belief about each action's value.
+        scale: Its scale.
+        dof: Its degrees of freedom, for each action or for all.
+
+    Returns:
+        The expected gain from learning each action's true value.
+
     >>> [round(x, 3) for x in student_t_vpi([1.0, 0.0, 0.5], [2.0, 1.0, 3.0], 3).tolist()]
     [0.875, 0.218, 1.419]
     """
-    dtype = jnp.result_type(jnp.asarray(loc), float)
-    loc, scale, dof = (jnp.asarray(x, dtype) for x in (loc, scale, dof))
+    loc, scale, dof = as_floats(loc, scale, dof)
+    chex.assert_rank([loc, scale, dof], [1, {0, 1}, {0, 1}])
     return student_t_overshoot(loc - rival_mean(loc), scale, dof)
 
 
@@ -77,8 +102,8 @@ def _half_step_gamma_ratio(a: Array) -> Array:
 
 def _hill_tail(dof: Array, minus_log_x: Array) -> Array:
     """P(T > t), where x = dof / (dof + t^2), by Hill's normalising transformation (Algorithm 395)."""
-    y = (dof - 0.5) * minus_log_x
+    y = jnp.minimum((dof - 0.5) * minus_log_x, 100)  # the series fails far out, where the tail is 0
     b = 48 * (dof - 0.5) ** 2
     higher_order = (((0.4 * y + 3.3) * y + 24) * y + 85.5) / (0.8 * y * y + 100 + b)
-    z = jnp.sqrt(y) * (1 + (y + 3 - higher_order) / b)
-    return jnp.where(y < 100, 0.5 * jax.lax.erfc(z * math.sqrt(0.5)), 0)  # the series fails far out
+    z = safe_sqrt(y) * (1 + (y + 3 - higher_order) / b)
+    return jnp.where(y < 100, 0.5 * jax.lax.erfc(z * math.sqrt(0.5)), 0)

@@ -2,11 +2,15 @@
 
 import math
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..backend.batching import fold, runs_last, total
+from .arguments import as_floats
+
+FAR = 40.0  # standard deviations, past which a Gaussian's density and tail both underflow
 
 
 @runs_last
@@ -24,9 +28,23 @@ def rival_mean(mean: Float[Array, "action *runs"]) -> Float[Array, "action *runs
     return jnp.where(mean > (best + second) / 2, second, best)
 
 
+def standard_distance(
+    gap: Float[Array, "*shape"], scale: Float[Array, "*shape"], most: float
+) -> Float[Array, "*shape"]:
+    """min(|gap| / scale, most), with finite derivatives at an infinite gap and at a scale of 0."""
+    is_near = jnp.abs(gap) < most * scale
+    return jnp.where(is_near, jnp.abs(jnp.where(is_near, gap, 0)) / jnp.where(is_near, scale, 1), most)
+
+
+def gaussian_cdf(gap: Float[Array, "*shape"], std: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """P(X <= gap) for X ~ N(0, std^2)."""
+    tail = 0.5 * jax.lax.erfc(standard_distance(gap, std, FAR) * math.sqrt(0.5))
+    return jnp.where(gap < 0, tail, 1 - tail)
+
+
 def gaussian_overshoot(gap: Float[Array, "*shape"], std: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """E[max(X - |gap|, 0)] for X ~ N(0, std^2)."""
-    z = jnp.minimum(jnp.abs(gap) / jnp.where(std > 0, std, 1), 40)  # past 40 both terms underflow
+    z = standard_distance(gap, std, FAR)
     density = jnp.exp(-0.5 * z * z) * (1 / math.sqrt(2 * math.pi))
     return std * jnp.maximum(density - 0.5 * z * jax.lax.erfc(z * math.sqrt(0.5)), 0)
 
@@ -37,7 +55,8 @@ def discrete_overshoot(
 ) -> Float[Array, "*shape"]:
     """The expected distance past `threshold`, on the side away from the mean."""
     away = jnp.where(threshold < mean, -1, 1)
-    return total(probs * jnp.maximum(away * (points - threshold), 0))
+    distance = away * (points - threshold)
+    return total(probs * jnp.where(distance > 0, distance, 0))
 
 
 def gaussian_vpi(
@@ -47,8 +66,16 @@ def gaussian_vpi(
 
     VPI = std * (pdf(z) - z * cdf(-z)), where z = |mean - best other mean| / std.
 
+    Args:
+        mean: Of the belief about each action's value.
+        std: Its standard deviation.
+
+    Returns:
+        The expected gain from learning each action's true value.
+
     >>> [round(x, 3) for x in gaussian_vpi([1.0, 0.0, 0.5], [2.0, 1.0, 3.0]).tolist()]
     [0.573, 0.083, 0.963]
     """
-    mean = jnp.asarray(mean, jnp.result_type(jnp.asarray(mean), float))
-    return gaussian_overshoot(mean - rival_mean(mean), jnp.asarray(std))
+    mean, std = as_floats(mean, std)
+    chex.assert_rank([mean, std], [1, {0, 1}])
+    return gaussian_overshoot(mean - rival_mean(mean), std)

@@ -24,7 +24,7 @@ from ..numerics.choice import random_argmax
 
 
 class UniformActions(Agent):
-    """Learns as `learner` does, but takes every action with the same probability."""
+    """Learns as `learner` does, but takes every available action with the same probability."""
 
     learner: Agent
 
@@ -40,7 +40,8 @@ class UniformActions(Agent):
         return self.learner.init(key)
 
     def act(self, key: PRNGKeyArray, state: Any, observation: Observation) -> Action:
-        return random_argmax(key, jnp.zeros(self.spaces.num_actions))
+        available = self.spaces.available_in(observation)
+        return random_argmax(key, jnp.ones(self.spaces.num_actions) if available is None else available)
 
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
         return self.learner.update(key, state, transition)

@@ -51,7 +51,7 @@ def remember(
     merged = Outcomes(
         count[kept] + count[dropped],
         successor[kept],
-        jnp.where(shift == 0, reward[kept], add_unbiased(reward[kept], shift, jnp.asarray(rounding))),
+        add_unbiased(reward[kept], shift, jnp.asarray(rounding)),
         add_unbiased(scatter[kept], scatter[dropped] + hidden[kept, dropped], jnp.asarray(rounding)),
     )
 

@@ -5,12 +5,14 @@ from typing import Any, ClassVar, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from ...backend.keys import fold_in, integers, subkeys, uniform
 from ...backend.skipping import repeat_while
 from ...backups import Backup, Evidence
 from ...core import ActionValues, AnySpaces, Belief, Discrete, Observation, Schedule, Transition
+from ...numerics.choice import argmax_probs
+from ...numerics.special import safe_log
 from ...numerics.vpi import gaussian_overshoot
 from . import Head, MakeNetwork, ScalarHead, buffer
 from .buffer import Experience
@@ -60,6 +62,10 @@ class EnsembleValues(ActionValues):
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
         return self.members[self.leader]
+
+    def log_prob_highest(self, available: Bool[Array, " action"] | None = None) -> Float[Array, " action"]:
+        own = self.members[self.leader]
+        return safe_log(argmax_probs(own if available is None else jnp.where(available, own, -jnp.inf)))
 
 
 class NetworkBelief(Belief):
@@ -149,17 +155,21 @@ class NetworkBelief(Belief):
         outputs = self._ensemble()(networks, batch.next_observation)
         following = self.head.predict(outputs, batch.next_prior.swapaxes(0, 1))
 
-        def for_transition(following: Array, reward: Array, discount: Array) -> Any:
+        def for_transition(following: Array, reward: Array, discount: Array, successor: Array) -> Any:
             means = self.head.distribution(following).mean
             evidence = Evidence.of_ensemble(means.T) if self.members > 1 else Evidence(means[0])
-            evidence = evidence._replace(updates=steps // self.update_every)
+            evidence = evidence._replace(
+                updates=steps // self.update_every, available=self.spaces.available_in(successor)
+            )
 
             def for_member(own: Array, mean: Array) -> Any:
                 return self.head.target(reward, discount, own, self.backup.mixture(key, mean, evidence))
 
             return jax.vmap(for_member)(following, means)
 
-        return jax.vmap(for_transition, (1, 0, 0), 1)(following, batch.reward, batch.discount)
+        return jax.vmap(for_transition, (1, 0, 0, 0), 1)(
+            following, batch.reward, batch.discount, batch.next_observation
+        )
 
     def loss(self, networks: Any, batch: Experience, targets: Any) -> Float[Array, ""]:
         """The sum over members of each one's weighted mean loss."""
