@@ -19,6 +19,12 @@ ZERO_IS_BEST = ("bias", "greedy_bias")
 RUN_AXES = ("env_sample", "seed")
 
 
+def main_metrics(results: xr.Dataset) -> list[str]:
+    """The default metrics that some run has, with `late_return` where there is no exact regret."""
+    found = [x for x in (*DEFAULT_METRICS, "late_return") if x in results and results[x].notnull().any()]
+    return [x for x in found if x != "late_return" or "regret" not in found] or ["total_reward"]
+
+
 def usable_runs(results: xr.Dataset, metric: str) -> xr.DataArray:
     """A metric, with NaN for the runs that became non-finite."""
     check_name("metric", metric, map(str, results.data_vars))
@@ -41,22 +47,29 @@ def mean_interval(values: xr.DataArray, confidence: float = 0.95) -> xr.Dataset:
     count, mean = units.count("unit"), units.mean("unit", dtype=np.float64)
     dof = (count - 1).where(count > 1)
     squares = ((units - mean.astype(units.dtype)) ** 2).sum("unit", dtype=np.float64)
-    margin = stdtrit(dof, level) * np.sqrt(squares / dof / count)
+    margin = (stdtrit(dof, level) * np.sqrt(squares / dof / count)).where(~np.isinf(mean), 0)
     runs = values.count([axis for axis in RUN_AXES if axis in values.dims])
     return xr.Dataset({"mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "runs": runs})
 
 
 def summarize(
     results: xr.Dataset,
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: Sequence[str] | None = None,
     confidence: float = 0.95,
     statistic: str = "mean",
 ) -> pd.DataFrame:
     """One row for each agent and metric: the mean over runs, its bootstrap interval, and the run count.
 
-    With `statistic="iqm"` it is the interquartile mean: that of the middle half of the runs.
-    Runs that became non-finite are left out, as are runs with no finished episode from the share of
-    optimal episodes. `runs` counts the rest.
+    Runs that became non-finite are left out, as are those with NaN for a metric. An infinite value counts.
+
+    Args:
+        results: From `sweep` or `load_results`.
+        metrics: Variables with one number for each run. By default, the main ones that the results have.
+        confidence: The interval's level.
+        statistic: "mean", or "iqm" for the interquartile mean, `scipy.stats.trim_mean(runs, 0.25)`.
+
+    Returns:
+        A table with the columns env, agent, metric, mean, ci_low, ci_high and runs.
     """
     check_name("statistic", statistic, TRIMS)
     table = _tabulate(results, metrics, confidence, lambda values: values, TRIMS[statistic])
@@ -66,7 +79,7 @@ def summarize(
 
 
 def paired_differences(
-    results: xr.Dataset, baseline: str, metrics: Sequence[str] = DEFAULT_METRICS, confidence: float = 0.95
+    results: xr.Dataset, baseline: str, metrics: Sequence[str] | None = None, confidence: float = 0.95
 ) -> pd.DataFrame:
     """Each other agent minus `baseline` on the same seed, in the columns of `summarize` and `baseline`.
 
@@ -82,7 +95,7 @@ def paired_differences(
 def probability_of_improvement(
     results: xr.Dataset,
     baseline: str,
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: Sequence[str] | None = None,
     confidence: float = 0.95,
     lower_is_better: Collection[str] = LOWER_IS_BETTER,
 ) -> pd.DataFrame:
@@ -104,7 +117,7 @@ def probability_of_improvement(
 
 def _tabulate(
     results: xr.Dataset,
-    metrics: Sequence[str],
+    metrics: Sequence[str] | None,
     confidence: float,
     score: Callable[[xr.DataArray], xr.DataArray],
     trim: float = 0.0,
@@ -112,7 +125,9 @@ def _tabulate(
     """The trimmed mean of each agent's `score` of each metric."""
     confidence = _check_confidence(confidence)
     results = results if "agent" in results.dims else results.expand_dims("agent")
-    tables = []
+    metrics, tables = main_metrics(results) if metrics is None else metrics, []
+    if not len(metrics):
+        raise InputError("name one or more metrics")
     for metric in [metrics] if isinstance(metrics, str) else metrics:
         scores = score(_one_per_run(results, metric))
         # Runs in one environment sample are not independent, so the samples are what is resampled.
@@ -139,7 +154,8 @@ def _minus(values: xr.DataArray, baseline: str) -> xr.DataArray:
     check_name("baseline", baseline, values["agent"].values.tolist())
     if values.sizes["agent"] < 2:
         raise InputError(f"the results hold no other agent to compare with {baseline!r}")
-    return values.drop_sel(agent=baseline) - values.sel(agent=baseline, drop=True)
+    others, base = values.drop_sel(agent=baseline), values.sel(agent=baseline, drop=True)
+    return (others - base).where(others != base, 0)  # equal infinities tie, as when neither solves a task
 
 
 def _check_confidence(confidence: float) -> float:

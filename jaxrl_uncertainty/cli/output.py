@@ -10,8 +10,8 @@ import xarray as xr
 from rich.console import Console
 from rich.table import Column, Table
 
+from ..analysis import statistics
 from ..analysis.plots import plot_report
-from ..analysis.statistics import DEFAULT_METRICS
 from ..analysis.tables import write_csv
 from ..core import Agent
 from ..core.files import replacing
@@ -30,9 +30,8 @@ def destination(out: Path | None, command: str, files: Sequence[str]) -> Destina
 
 
 def main_metrics(results: xr.Dataset) -> Sequence[str]:
-    if results["regret"].isnull().all():
-        return ["total_reward", "late_return"]
-    return [*DEFAULT_METRICS, *(name for name in ERRORS if name in results)]
+    errors = [name for name in ERRORS if name in results and results[name].notnull().any()]
+    return [*statistics.main_metrics(results), *errors]
 
 
 def report_files(tables: Iterable[str], figures: int = 1) -> list[str]:
@@ -43,10 +42,15 @@ def numbered_names(first: str, count: int) -> list[str]:
     return [first, *(first.replace(".", f"-{number}.") for number in range(2, count + 1))]
 
 
-def write_report(tables: Mapping[str, pd.DataFrame], datasets: Sequence[xr.Dataset], folder: Path) -> None:
+def print_report(tables: Mapping[str, pd.DataFrame]) -> None:
     for name, table in tables.items():
         for _, rows in table.groupby("env", sort=False):
             print_summary(rows, HEADINGS[name])
+
+
+def write_report(tables: Mapping[str, pd.DataFrame], datasets: Sequence[xr.Dataset], folder: Path) -> None:
+    print_report(tables)
+    for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
     for name, results in zip(numbered_names("report.png", len(datasets)), datasets, strict=True):
         with replacing(folder / name) as file:
@@ -71,7 +75,13 @@ def print_summary(summary: pd.DataFrame, heading: str = "mean") -> None:
     for row in summary[summary["runs"] > 0].itertuples():
         # Show two digits of the interval's width, and the mean to the same place.
         width = row.ci_high - row.ci_low
-        style = f",.{max(0, 1 - math.floor(math.log10(width)))}f" if width > 0 else ".5g"
-        interval = f"{row.ci_low:{style}} to {row.ci_high:{style}}" if width >= 0 else "needs 2 runs"
+        style = f",.{max(0, 1 - math.floor(math.log10(width)))}f" if 0 < width < math.inf else ".5g"
+        interval = (
+            f"{row.ci_low:{style}} to {row.ci_high:{style}}"
+            if row.ci_low <= row.ci_high
+            else "-"
+            if row.runs > 1
+            else "needs 2 runs"
+        )
         table.add_row(row.agent, row.metric, f"{row.mean:{style}}", interval, f"{row.runs:,}")
     console.print(table)

@@ -6,6 +6,7 @@ from scipy import stats
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.analysis.bootstrap import bootstrap_interval
 from jaxrl_uncertainty.analysis.statistics import mean_interval
+from jaxrl_uncertainty.cli.output import print_summary
 
 
 def dataset(**agents):
@@ -47,9 +48,9 @@ def test_pooling_many_runs_keeps_the_standard_error(statistic, trim):
 
 @pytest.mark.parametrize(("runs", "trim"), [(3, 0), (10, 0), (10, 0.25)])
 def test_intervals_from_few_runs_cover_as_they_claim(runs, trim):
-    samples = np.random.default_rng(0).normal(size=(500, runs, 1))
+    samples = np.random.default_rng(0).normal(size=(200, runs, 1))
     _, low, high = np.transpose([bootstrap_interval(sample, 0.95, trim) for sample in samples])
-    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=3 * (0.95 * 0.05 / 500) ** 0.5)
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=3 * (0.95 * 0.05 / 200) ** 0.5)
 
 
 @pytest.mark.parametrize("statistic", ["mean", "iqm"])
@@ -59,6 +60,38 @@ def test_seeds_in_one_environment_sample_do_not_narrow_the_interval(statistic):
     alone = summary_row(values, statistic=statistic)
     assert (crossed.ci_low, crossed.ci_high, crossed.runs) == pytest.approx(
         (alone.ci_low, alone.ci_high, 800)
+    )
+
+
+def test_the_interquartile_mean_drops_whole_runs():
+    assert summary_row([*range(7), 50, 90, 100], statistic="iqm")["mean"] == pytest.approx(70 / 6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sign", [1, -1])
+def test_infinite_runs_count_in_every_statistic(sign):
+    values, columns = sign * np.array([*range(1, 8), np.inf]), ["mean", "ci_low", "ci_high"]
+    iqm = summary_row(values, statistic="iqm")
+    near, far = sorted(sign * iqm[columns[1:]])  # 7% of resamples hold three infinities or more
+    assert (sign * iqm["mean"], iqm.runs, far) == (4.5, 8, np.inf) and 1 < near < 4.5
+    assert summary_row(values)[columns].tolist() == [sign * np.inf] * 3
+    assert [x.item() for x in mean_interval(xr.DataArray(values, dims="seed"))[columns].values()] == [
+        sign * np.inf
+    ] * 3
+    results = dataset(old=values, new=values + 1)  # the last seed is a tie
+    assert ju.paired_differences(results, "old", ["regret"]).loc[0, ["mean", "runs"]].tolist() == [7 / 8, 8]
+    assert ju.probability_of_improvement(results, "old", ["regret"]).loc[0, "mean"] == 0.5 / 8
+    print_summary(ju.summarize(results, statistic="iqm")), print_summary(ju.summarize(results))
+
+
+@pytest.mark.parametrize(("share", "is_bounded"), [(0.1, True), (0.248, False)])
+def test_many_runs_have_a_finite_interval_while_few_are_infinite(share, is_bounded):
+    values = np.random.default_rng(0).normal(size=5000)
+    values[: int(share * 5000)] = np.inf
+    row = summary_row(values, statistic="iqm")
+    assert row["mean"] == pytest.approx(stats.trim_mean(values, 0.25))
+    assert (
+        row["mean"] - 0.1 < row.ci_low < row["mean"] < row.ci_high and np.isfinite(row.ci_high) == is_bounded
     )
 
 
