@@ -10,11 +10,14 @@ from jaxtyping import Float
 from scipy.optimize import minimize
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.tuning.search import batched_search
 
 from ..common import Output, run_script
 from .suite import STEPS, Setting, build, make_suite, play
 
 FIRST_SEED = 2**31
+ROUNDS = 3  # each has its own seeds. The search spends two on the whole space, and one near its best.
+REACH = 4.5  # how many spreads from its first guess a parameter is searched
 TINY = 1e-9
 RIDGE = {"slope": 1.0, "curve": 8.0, "cross": 40.0}  # noisy data earn a bend or an interaction slowly
 CAUTION = 0.025  # the gain in log regret that a move of one spread must promise, or noise would steer
@@ -29,70 +32,98 @@ RANDOM_MDPS: dict[str, dict[str, Any]] = {
     "far-sighted": {"num_states": 10, "num_actions": 3, "reward_std": 0.5, "discount": 0.99},
 }
 
-# Each parameter's first guess, the spread of its logarithm, and its limits.
-Space = dict[str, tuple[float, float, float, float]]
-# Below a decay of 0.5, estimates never settle, which is no default for anyone who reads them.
-RATES: Space = {"learning_rate": (0.9, 0.25, 0.01, 1), "decay": (0.6, 0.15, 0.5, 1)}
-DITHERED: Space = RATES | {"epsilon": (1, 0.7, 0.01, 100)}
+# Each parameter's first guess, and the spread of its logarithm. The agents themselves refuse what is invalid.
+Space = dict[str, tuple[float, float]]
+# Valid settings that would make a poor default. Below a decay of 0.5, estimates never settle. A larger
+# pooled_count widens intervals too far, and a shorter period costs too much time.
+WANTED = {
+    "decay": (0.5, np.inf),
+    "pooled_count": (0, 0.45),
+    "period": (0.05, np.inf),
+    "prior_shape": (1.1, np.inf),
+}
+RATES: Space = {"learning_rate": (0.9, 0.25), "decay": (0.6, 0.15)}
+DITHERED: Space = RATES | {"epsilon": (1, 0.7)}
 SPACES: dict[str, Space] = {
     "dyna-bcql": {
-        "optimism": (1.0, 0.15, 0.1, 10),
-        "headroom": (0.4, 0.5, 0.001, 10),
-        "untried_std": (0.85, 0.3, 0.01, 10),
-        "surprise_count": (0.005, 0.6, 1e-4, 10),
-        "pooled_count": (0.4, 0.3, 0.01, 0.45),  # more would widen its intervals too far
+        "optimism": (1.0, 0.15),
+        "headroom": (0.4, 0.5),
+        "untried_std": (0.85, 0.3),
+        "surprise_count": (0.005, 0.6),
+        "pooled_count": (0.4, 0.3),
     },
     "psrl": {
-        "transition_count": (0.0003, 1.0, 1e-5, 100),
-        "reward_level": (0.4, 0.3, 0.01, 2),
-        "reward_spread": (0.22, 0.5, 0.001, 10),
-        "noise_scale": (0.16, 0.5, 0.01, 10),
-        "noise_floor": (0.05, 0.5, 1e-4, 10),
-        "noise_count": (15, 0.8, 1, 1000),
-        "period": (0.13, 0.4, 0.05, 10),
+        "transition_count": (0.0003, 1.0),
+        "reward_level": (0.4, 0.3),
+        "reward_spread": (0.22, 0.5),
+        "noise_scale": (0.16, 0.5),
+        "noise_floor": (0.05, 0.5),
+        "noise_count": (15, 0.8),
+        "period": (0.13, 0.4),
     },
     "ucbvi": {
-        "variance_scale": (0.25, 0.7, 0.001, 10),
-        "count_scale": (0.008, 0.8, 1e-5, 10),
-        "period": (0.13, 0.5, 0.05, 10),
+        "variance_scale": (0.25, 0.7),
+        "count_scale": (0.008, 0.8),
+        "period": (0.13, 0.5),
     },
-    "bcql": {"prior_strength": (1.5, 0.7, 1, 100)},
-    "bql": {"reach": (1, 0.7, 0.01, 100), "prior_shape": (2, 0.5, 1.1, 100)},
+    "bcql": {"prior_strength": (1.5, 0.7)},
+    "bql": {"reach": (1, 0.7), "prior_shape": (2, 0.5)},
     "catql": RATES,
-    "qql": {"reach": (0.33, 0.7, 0.01, 100), "step": (0.33, 0.7, 0.001, 10), "decay": RATES["decay"]},
-    "eql": RATES | {"multiplier": (0.7, 0.7, 0.01, 100)},
+    "qql": {"reach": (0.33, 0.7), "step": (0.33, 0.7), "decay": RATES["decay"]},
+    "eql": RATES | {"multiplier": (0.7, 0.7)},
     "q": DITHERED,
     "double-q": DITHERED,
-    "soft-q": DITHERED | {"cooling": (30, 1, 0.01, 1e4)},
-    "uql": DITHERED | {"multiplier": (0.7, 0.7, 0.01, 100)},
+    "soft-q": DITHERED | {"cooling": (30, 1)},
+    "uql": DITHERED | {"multiplier": (0.7, 0.7)},
 }
 
 
-def tune(name: str, envs: Sequence[Any], rounds: int, candidates: int, seeds: int, steps: int) -> Setting:
-    """Each round tries settings around a centre, then moves it to the best point of a fitted surface.
+def tune(name: str, envs: Sequence[Any], candidates: int, seeds: int, steps: int) -> Setting:
+    """Run the library's search, and return the best point of a surface fitted to all that it tried.
 
     A surface pools all the runs. Picking the best candidates would favour those that explore too little,
     since their rare stuck runs are seldom among a few seeds.
     """
-    first_guess, spread, low, high = np.array(list(SPACES[name].values()), float).T
-    low, high = np.log([low, high] / first_guess) / spread
-    centre, rng = np.zeros(len(spread)), np.random.default_rng(0)
-    points, regrets = [], []
+    first_guess, spread = np.transpose(list(SPACES[name].values()))
+    points: list[np.ndarray] = []
+    regrets: list[np.ndarray] = []
 
     def setting_at(point: np.ndarray) -> Setting:
         values = first_guess * np.exp(spread * point)
         return {key: float(f"{x:.3g}") for key, x in zip(SPACES[name], values, strict=True)}
 
-    for first in FIRST_SEED + seeds * np.arange(rounds):
-        moves = rng.uniform(-1.5, 1.5, (candidates // 2, len(centre)))
-        points.append(np.clip(centre + np.vstack([moves, -moves]), low, high))
-        regrets.append(_regrets(name, map(setting_at, points[-1]), envs, range(first, first + seeds), steps))
-        surface = fit_surface(np.array(points) - centre, np.array(regrets))
-        reach = list(zip(np.maximum(low - centre, -1.5), np.minimum(high - centre, 1.5), strict=True))
-        centre = centre + minimize(surface, 0 * centre, bounds=reach).x
-        typical = np.exp(np.log(regrets[-1].mean(0) + TINY).mean())
-        print(f"{name}: typical regret {typical:.4g}, next {setting_at(centre)}", flush=True)
-    return setting_at(centre)
+    def score(batch: list[dict[str, float]]) -> np.ndarray:
+        tried = np.array([list(candidate.values()) for candidate in batch])
+        for one_round in tried.reshape(-1, candidates, len(spread)):
+            first = FIRST_SEED + seeds * len(points)
+            points.append(one_round)
+            regrets.append(
+                _regrets(name, map(setting_at, one_round), envs, range(first, first + seeds), steps)
+            )
+        return -np.apply_along_axis(fit_surface(np.array(points), np.array(regrets)), 1, tried)
+
+    bounds = []
+    for axis in np.eye(len(spread)):
+        moves = [
+            x for x in np.linspace(-REACH, REACH, 61) if _is_allowed(name, envs[0], setting_at(x * axis))
+        ]
+        bounds.append((min(moves), max(moves)))
+    space = {key: ju.Range(*ends) for key, ends in zip(SPACES[name], bounds, strict=True)}
+    batched_search(space, ROUNDS * candidates, score, seed=0)
+    best = np.zeros(len(spread))
+    for _ in points:  # a surface is cautious about leaving its centre, so each round earns one move
+        surface = fit_surface(np.array(points) - best, np.array(regrets))
+        best += minimize(surface, 0 * best, bounds=np.array(bounds) - best[:, None]).x
+    print(f"{name}: {setting_at(best)}", flush=True)
+    return setting_at(best)
+
+
+def _is_allowed(name: str, env: Any, setting: Setting) -> bool:
+    try:
+        build(name, env, setting)
+    except ju.InputError:
+        return False
+    return all(low <= setting[key] <= high for key, (low, high) in WANTED.items() if key in setting)
 
 
 def _regrets(name: str, settings: Iterable[Setting], envs: Sequence, seeds: range, steps: int) -> np.ndarray:
@@ -122,7 +153,7 @@ def fit_surface(
     design = np.hstack([np.eye(rounds).repeat(candidates, 0), terms(points.reshape(-1, size))])
     bends = np.where(one == other, RIDGE["curve"], RIDGE["cross"])
     ridge = np.diag(np.concatenate([np.zeros(rounds), np.full(size, RIDGE["slope"]), bends]))
-    observed = (regrets + 0.02 * regrets.mean(1, keepdims=True) + TINY).reshape(len(design), -1)
+    observed = (regrets + 0.02 * np.quantile(regrets, 0.25, 1, keepdims=True) + TINY).reshape(len(design), -1)
     inverse = np.linalg.inv(design.T @ design + ridge)
     weights = inverse @ design.T @ np.log(observed)
     for _ in range(300):  # Fisher scoring, in short steps
@@ -134,7 +165,6 @@ def fit_surface(
 def main(
     out: Path = Path("results/leaderboard-tuning"),
     agent: list[str] | None = None,
-    rounds: int = 3,
     candidates: int = 32,
     seeds: int = 16,
     steps: int = STEPS,
@@ -143,7 +173,7 @@ def main(
     """Tune the named agents, or all of them, and write settings.csv. A large environment gets one seed."""
     others = [] if suite_alone else RANDOM_MDPS.values()
     envs = [*make_suite().values(), *(ju.make_env("random-mdp", **family) for family in others)]
-    found = {name: tune(name, envs, rounds, candidates, seeds, steps) for name in agent or SPACES}
+    found = {name: tune(name, envs, candidates, seeds, steps) for name in agent or SPACES}
     rows = [(name, *item) for name, setting in found.items() for item in setting.items()]
     Output(out).table("settings", pd.DataFrame(rows, columns=["agent", "parameter", "value"]))
 

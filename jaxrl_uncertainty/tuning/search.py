@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.stats import qmc
 
 from ..core import InputError
 from ..core.errors import check_flag, check_number
@@ -51,15 +52,15 @@ def batched_search(space: Space, budget: int, score: Score, seed: int) -> None:
         score([dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())])
         return
 
-    rng = np.random.default_rng(seed)
+    hypercube = qmc.LatinHypercube(len(space), rng=seed)
     is_range = np.array([name not in lists for name in space])
     refining = int(budget * REFINING_SHARE) if is_range.any() else 0
-    points = _latin_hypercube(rng, budget - refining, len(space))
+    points = hypercube.random(budget - refining)
     best = points[score([_candidate(space, point) for point in points]).argmax()]
     if refining:
         # Listed parameters keep their best values, so this round compiles nothing new.
         low, high = (np.clip(best + side * REFINING_REACH * is_range, 0, 1) for side in (-1, 1))
-        nearby = low + (high - low) * _latin_hypercube(rng, refining, len(space))
+        nearby = low + (high - low) * hypercube.random(refining)
         score([_candidate(space, point) for point in nearby])
 
 
@@ -92,13 +93,10 @@ def optuna_search(space: Space, budget: int, score: Score, seed: int) -> None:
 METHODS = {"batched": batched_search, "optuna": optuna_search}
 
 
-def _latin_hypercube(rng: np.random.Generator, count: int, dimensions: int) -> np.ndarray:
-    cells = rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T
-    return (cells + rng.random(cells.shape)) / count
-
-
 def _candidate(space: Space, point: np.ndarray) -> Candidate:
     return {
-        name: values.at(share) if isinstance(values, Range) else values[int(share * len(values))]
+        name: values.at(share)
+        if isinstance(values, Range)
+        else values[min(int(share * len(values)), len(values) - 1)]
         for (name, values), share in zip(space.items(), point, strict=True)
     }
