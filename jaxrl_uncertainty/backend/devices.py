@@ -1,5 +1,7 @@
 """Keep every core or accelerator busy from one thread each."""
 
+import contextlib
+import math
 import os
 import queue
 import threading
@@ -9,12 +11,24 @@ from typing import Any
 
 import jax
 
+from .cgroups import cpu_quota
 
-def worker_devices(devices: Sequence[Any]) -> list[Any]:
-    """The device of each worker thread: one for each accelerator, or one for each CPU core."""
+# The settings that `with jax.NAME(value):` changes for one thread alone, such as debug_nans.
+THREAD_SETTINGS = [setting for setting in vars(jax).values() if isinstance(setting, type(jax.debug_nans))]
+
+
+def worker_devices(devices: Sequence[Any] | None = None) -> list[Any]:
+    """The device of each worker thread: one for each accelerator, or one for each CPU core.
+
+    By default they are JAX's `default_device` if that is set, and otherwise all the local devices.
+    """
+    if not devices:
+        default = jax.default_device.value  # a device, a platform's name or None
+        devices = [default] if isinstance(default, jax.Device) else jax.local_devices(backend=default)
     if devices[0].platform != "cpu":
         return list(devices)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = math.ceil(min(cores, cpu_quota()))
     return [devices[worker % len(devices)] for worker in range(max(cores, len(devices)))]
 
 
@@ -23,17 +37,21 @@ def share_out[Work](
 ) -> None:
     """Call `run(piece, device, stop)` as workers come free. An error or Ctrl-C sets `stop` for the rest.
 
-    Threads are enough, since XLA releases the interpreter lock.
+    Threads are enough, since XLA releases the interpreter lock. They take on the caller's JAX settings.
     """
     free_devices: queue.SimpleQueue = queue.SimpleQueue()
     for device in workers:
         free_devices.put(device)
-    stop, x64 = threading.Event(), jax.enable_x64.value
+    stop, disable_jit = threading.Event(), jax.config.values["jax_disable_jit"]
+    settings = [(setting, setting.value) for setting in THREAD_SETTINGS]
 
     def run_on_free_device(piece: Work) -> None:
         device = free_devices.get()
         try:
-            with jax.enable_x64(x64):  # a context manager's setting belongs to its thread
+            with jax.disable_jit(disable_jit), contextlib.ExitStack() as stack:
+                for setting, value in settings:
+                    if setting.value != value:
+                        stack.enter_context(setting(value))
                 run(piece, device, stop)
         finally:
             free_devices.put(device)

@@ -18,13 +18,14 @@ def report(
     iqm: Annotated[bool, Option("--iqm", help="Also show interquartile means.")] = False,
     out: Annotated[
         Path | None,
-        Option(help="The folder to write to. By default DIR if there is one, or else results/report-N."),
+        Option(help="The folder to write to. By default a single writable DIR, or else results/report-N."),
     ] = None,
 ) -> None:
     """Merge saved results, and print and draw them again without rerunning."""
     import pandas as pd
 
     from ..core.errors import check_name
+    from ..core.files import is_read_only
     from ..storage.folders import claim
     from ..storage.merging import load_each_task
     from ..storage.netcdf import RESULTS, write_results
@@ -47,7 +48,7 @@ def report(
         tables["improvement"] = tabulate(ju.probability_of_improvement, compared, baseline=baseline)
 
     home = folders[0] if folders[0].is_dir() else folders[0].parent
-    in_place = len(folders) == 1 and (out is None or out.resolve() == home.resolve())
+    in_place = len(folders) == 1 and (out.resolve() == home.resolve() if out else not is_read_only(home))
     copies = {} if in_place else dict(zip(numbered_names(RESULTS, len(merged)), merged, strict=True))
     configurations = [json.loads(results.attrs["configuration"]) for results in merged]
     identity = configurations[0] if len(merged) == 1 else {"tasks": configurations}

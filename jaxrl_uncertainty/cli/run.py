@@ -28,17 +28,10 @@ def run(
 
     It saves as it goes. If it stops, the same command resumes it.
     """
+    from ..core.files import is_read_only
     from ..sweeps.hosts import join
+    from . import output
     from .building import build_agents, build_env
-    from .output import (
-        AGENTS_FOLDER,
-        ERRORS,
-        destination,
-        main_metrics,
-        report_files,
-        write_agents,
-        write_report,
-    )
 
     ju.setup()
     if coordinator is not None and hosts is not None and host is not None:
@@ -47,21 +40,26 @@ def run(
         raise ju.InputError("give --coordinator, --hosts and --host together")
     problem = build_env(env, env_params or [])
     labelled = build_agents(agents or DEFAULT_AGENTS, params or [], problem)
-    target = destination(out, "run", report_files(["summary"]) + ([AGENTS_FOLDER] if save_agents else []))
+    files = output.report_files(["summary"]) + ([output.AGENTS_FOLDER] if save_agents else [])
     results = ju.sweep(
         labelled,
         problem,
         seeds,
         steps,
         sampling=sampling,
-        diagnostics=ERRORS if errors else False,
+        diagnostics=output.ERRORS if errors else False,
         final_state=save_agents,
         progress=True,
-        out=target,
+        out=output.destination(out, "run", files),
     )
-    if not host:
-        folder = Path(results.encoding["source"]).parent
-        if save_agents:
-            write_agents(labelled, results, folder / AGENTS_FOLDER)
-        summary = ju.summarize(results.isel(step=-1), main_metrics(results))
-        write_report({"summary": summary}, [results], folder)
+    if host:
+        return
+    folder = Path(results.encoding["source"]).parent
+    tables = {"summary": ju.summarize(results.isel(step=-1), output.main_metrics(results))}
+    if is_read_only(folder):
+        output.print_report(tables)
+        output.console.print(f"Wrote nothing, since {folder} is read-only", soft_wrap=True)
+        return
+    if save_agents:
+        output.write_agents(labelled, results, folder / output.AGENTS_FOLDER)
+    output.write_report(tables, [results], folder)

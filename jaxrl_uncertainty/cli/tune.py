@@ -50,7 +50,7 @@ def tune(
 
     from ..analysis.tables import write_csv
     from ..core.files import replacing
-    from ..storage.descriptions import describe
+    from ..storage.descriptions import RANDOM_STREAMS, STREAMS, describe
     from ..storage.folders import claim
     from ..storage.merging import merge_results
     from ..storage.netcdf import RESULTS, write_results
@@ -76,7 +76,8 @@ def tune(
     effort |= {"metric": metric, "method": method}
 
     target = destination(out, "tune", ["best.json", "trials.csv", RESULTS, *report_files(["summary"])])
-    with claim(target, describe({"env": problem, "search": spaces, "fixed": fixed, **effort})) as folder:
+    configuration = {STREAMS: RANDOM_STREAMS, "env": problem, "search": spaces, "fixed": fixed, **effort}
+    with claim(target, describe(configuration)) as folder:
         tunings = {n: ju.tune(n, problem, spaces[n], fixed=fixed[n], progress=True, **effort) for n in spaces}
         with replacing(folder / "best.json") as file:
             file.write(json.dumps({name: tuning.best for name, tuning in tunings.items()}, indent=1).encode())

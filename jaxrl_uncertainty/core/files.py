@@ -10,6 +10,10 @@ from typing import BinaryIO
 UNFINISHED = ".unfinished-*"  # what a killed writer leaves behind
 
 
+def is_read_only(folder: Path) -> bool:
+    return folder.is_dir() and not os.access(folder, os.W_OK)
+
+
 @contextlib.contextmanager
 def replacing(path: str | Path) -> Iterator[BinaryIO]:
     """A new file, which takes the place of `path` once the block has ended and the disk holds it."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 
 from ..backend.keys import seed_key
 from . import Agent, Belief
@@ -23,6 +24,11 @@ def shapes_of(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def state_shapes(learner: Agent | Belief) -> Any:
     return shapes_of(_initial_state, learner)
+
+
+def with_arrays(state: Any) -> Any:
+    """A state whose Python numbers have become arrays, as they do in a compiled loop."""
+    return jax.tree.map(lambda x: jnp.asarray(x) if isinstance(x, int | float) else x, state)
 
 
 def diagnostic_shapes(agent: Agent) -> Any:
@@ -45,4 +51,4 @@ def _traced_shapes(function: Callable[..., Any], structure: Any, blanks: tuple, 
 
 
 def _initial_state(learner: Agent | Belief) -> Any:
-    return learner.init(seed_key(0))
+    return with_arrays(learner.init(seed_key(0)))

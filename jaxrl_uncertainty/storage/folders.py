@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from ..core import InputError
-from ..core.files import replacing
+from ..core.files import is_read_only, replacing
 from .descriptions import difference
 
 RECORD, LOCK = "experiment.json", ".experiment.lock"
@@ -44,11 +44,31 @@ def claim(destination: Destination, configuration: dict[str, Any]) -> Iterator[P
         yield folder
 
 
+def find(destination: Destination, configuration: dict[str, Any]) -> Path | None:
+    """The folder whose record is of this experiment, if there is one. Nothing is written or locked."""
+    path, _, numbered = destination
+    for folder in _taken(path) if numbered else [path]:
+        with contextlib.suppress(InputError):
+            if _holds(folder, configuration):
+                return folder
+    return None
+
+
+def check_same(place: Path, stored: dict[str, Any], configuration: dict[str, Any]) -> None:
+    if change := difference(stored, configuration):
+        raise InputError(f"{place} holds a different experiment ({change}); choose another folder")
+
+
+def _taken(stem: Path) -> list[Path]:
+    suffixes = (folder.name.removeprefix(f"{stem.name}-") for folder in stem.parent.glob(f"{stem.name}-*"))
+    numbers = sorted(int(suffix) for suffix in suffixes if suffix.isdecimal())
+    return [stem.with_name(f"{stem.name}-{number}") for number in numbers]
+
+
 def _numbered(stem: Path) -> Iterator[Path]:
     """The folders that exist, and then new ones with higher numbers."""
-    suffixes = (folder.name.removeprefix(f"{stem.name}-") for folder in stem.parent.glob(f"{stem.name}-*"))
-    taken = sorted(int(suffix) for suffix in suffixes if suffix.isdecimal())
-    for number in itertools.chain(taken, itertools.count(max(taken, default=0) + 1)):
+    yield from (taken := _taken(stem))
+    for number in itertools.count(int(taken[-1].name.rpartition("-")[2]) + 1 if taken else 1):
         yield stem.with_name(f"{stem.name}-{number}")
 
 
@@ -60,6 +80,8 @@ def _holds(folder: Path, configuration: dict[str, Any]) -> bool:
 @contextlib.contextmanager
 def _claim(folder: Path, files: Sequence[str], configuration: dict[str, Any]) -> Iterator[None]:
     _new_record(folder, files, configuration)  # refuse before touching the folder
+    if is_read_only(folder):
+        raise InputError(f"{folder} is read-only; choose another folder")
     created = list(itertools.takewhile(lambda path: not path.exists(), [folder, *folder.parents]))
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -89,11 +111,12 @@ def _new_record(folder: Path, files: Sequence[str], configuration: dict[str, Any
     record = _read_record(folder)
     if record is None or not _present(folder, record["files"]):
         record = {"files": [], "configuration": configuration}
-    elif change := difference(record["configuration"], configuration):
-        raise InputError(f"{folder} holds a different experiment ({change}); choose another folder")
+    check_same(folder, record["configuration"], configuration)
     added = [name for name in files if name not in record["files"]]
     if foreign := _present(folder, added):
-        raise _foreign(folder / foreign[0])
+        raise InputError(
+            f"{folder / foreign[0]} was not written by this experiment; move it or choose another folder"
+        )
     return record | {"files": record["files"] + added}
 
 
@@ -102,14 +125,12 @@ def _read_record(folder: Path) -> dict[str, Any] | None:
         return None
     with contextlib.suppress(ValueError, OSError):
         match json.loads((folder / RECORD).read_bytes()):
-            case {"files": list(), "configuration": dict()} as record:
+            case {"files": [*files], "configuration": dict()} as record if set(map(type, files)) <= {str}:
                 return record
-    raise _foreign(folder / RECORD)
+    raise InputError(
+        f"{folder / RECORD} was not written by this experiment, or is damaged; choose another folder"
+    )
 
 
 def _present(folder: Path, files: Sequence[str]) -> list[str]:
     return [name for name in files if os.path.lexists(folder / name)]
-
-
-def _foreign(path: Path) -> InputError:
-    return InputError(f"{path} was not written by this experiment; move it or choose another folder")

@@ -43,7 +43,8 @@ def load_results(*paths: str | Path) -> xr.Dataset:
     """The results in one folder or file, or those of several merged over agents and seeds.
 
     A run that was saved twice counts once. One that an agent did not make is NaN, and not `finite`.
-    Different agents under one label get their folders added to it.
+    Different agents under one label get their folders added to it. Results of other random streams, as
+    from 0.3.0 and a later release, are refused: a seed is not the same run in both.
     """
     if not paths:
         raise InputError("load_results needs one or more folders or files")

@@ -11,7 +11,7 @@ import xarray as xr
 
 from .. import __version__
 from ..core import InputError
-from ..core.files import replacing
+from .checksums import checksum_matches, with_checksum
 
 FORMAT_VERSION = 1
 RESULTS, PARTS = "results.nc", "results.partial"
@@ -31,9 +31,11 @@ def attributes(configuration: dict[str, Any]) -> dict[str, Any]:
 
 def write_results(results: xr.Dataset, path: Path) -> None:
     content = io.BytesIO()  # since HDF5 crashes after a failed write to disk
-    results.to_netcdf(content, engine="h5netcdf")  # type: ignore[call-overload]
-    with replacing(path) as file:
-        file.write(content.getvalue())
+    # HDF5's checksums protect any reader of the numbers. Ours also covers the labels and attributes.
+    checked = {name: {"fletcher32": True} for name, x in results.variables.items() if x.dtype.kind in "biuf"}
+    results.to_netcdf(content, engine="h5netcdf", encoding=checked)  # type: ignore[call-overload]
+    with with_checksum(path) as file:
+        file.write(content.getbuffer())
 
 
 def read_results(path: Path) -> xr.Dataset:
@@ -43,11 +45,17 @@ def read_results(path: Path) -> xr.Dataset:
         if (path / PARTS).exists():
             raise InputError(f"the sweep in {path} is unfinished; run it again to resume it")
         raise InputError(f"there is no {file}")
+    if checksum_matches(file) is False:
+        raise InputError(f"{file} fails its checksum; restore it, or delete it and run the sweep again")
     try:
         results = xr.load_dataset(file, engine="h5netcdf", phony_dims="sort")
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file} is not a readable results file: {str(error).splitlines()[0]}") from None
-    if not {"format_version", "configuration"} <= results.attrs.keys():
+        configuration = json.loads(results.attrs.get("configuration", "null"))
+    except MemoryError:
+        raise
+    except Exception as error:  # HDF5's readers fail on a damaged file in many ways
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{file} is not a readable results file: {cause}") from None
+    if "format_version" not in results.attrs or not isinstance(configuration, dict):
         raise InputError(f"{file} was not written by a sweep")
     if (version := results.attrs["format_version"]) != FORMAT_VERSION:
         raise InputError(f"{file} has format version {version}; upgrade jaxrl-uncertainty to read it")

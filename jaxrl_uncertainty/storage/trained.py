@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,14 +15,15 @@ import xarray as xr
 from ..beliefs.network.belief import NetworkBelief, Spread
 from ..core import ActionValues, Agent, Discrete, Gaussian, InputError, Observation, VectorSpaces
 from ..core.errors import check_count, check_numbers
-from ..core.files import replacing
-from ..core.labels import named_arrays
-from ..core.shapes import state_shapes
+from ..core.labels import REPEAT, from_numbers, named_arrays
+from ..core.shapes import state_shapes, with_arrays
 from ..core.value_errors import reported_values
 from ..loops.replay import belief_of
 from . import blueprints
+from .checksums import checksum_matches, with_checksum
+from .migrations import FORMER_ARRAY_NAMES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class TrainedAgent(NamedTuple):
@@ -39,10 +39,10 @@ class TrainedAgent(NamedTuple):
             raise InputError(f"select one {' and one '.join(unselected)} from the results first")
         arrays = {}
         for name, _, like in named_arrays(state_shapes(agent), "final"):
-            if name not in run or run[name].ndim != like.ndim:
+            if (stored := _stored_name(name, run)) not in run or run[stored].ndim != like.ndim:
                 raise InputError(f"the results lack {name}; sweep this agent with final_state=True")
             # Results are padded to the size of the largest agent.
-            arrays[name] = run[name].values[tuple(map(slice, like.shape))]
+            arrays[name] = run[stored].values[tuple(map(slice, like.shape))]
         return cls(agent, _restore(agent, arrays))
 
     def action(self, observation: Any) -> int:
@@ -71,10 +71,17 @@ class TrainedAgent(NamedTuple):
         return self._ask("spread", observation)
 
     def save(self, path: str | Path) -> None:
-        """Write the settings and the whole state to one .npz file, for `load_agent`."""
-        arrays = {name: np.asarray(array) for name, _, array in named_arrays(self.state, "final")}
+        """Write the settings and the whole state to one .npz file, for `load_agent`.
+
+        The state may hold JAX or NumPy arrays, keys and Python numbers. One that does not fit is refused.
+        """
+        state = with_arrays(self.state)
+        arrays = {name: np.asarray(array) for name, _, array in named_arrays(state, "final")}
+        if len({jax.tree.structure(state), jax.tree.structure(shapes := state_shapes(self.agent))}) > 1:
+            raise InputError(f"the state does not fit this agent, which keeps a {type(shapes).__name__}")
+        _restore(self.agent, arrays)  # refuses what could not be loaded
         header = {"format": FORMAT_VERSION, "agent": blueprints.draft(self.agent, arrays)}
-        with replacing(path) as file:
+        with with_checksum(path) as file:
             np.savez_compressed(file, allow_pickle=False, header=json.dumps(header), **arrays)
 
     def _ask(self, method: str, observation: Any) -> Any:
@@ -93,24 +100,47 @@ class TrainedAgent(NamedTuple):
 
 
 def load_agent(path: str | Path, **own: Any) -> TrainedAgent:
-    """A saved agent. No code is saved, so pass any of your own again, as in `network=make_network`."""
+    """An agent that `TrainedAgent.save` wrote, in this release or an earlier one.
+
+    Args:
+        path: The .npz file.
+        **own: Any parts that are your own code, which is never saved, as in `network=make_network`.
+
+    Returns:
+        The agent and its state.
+    """
+    is_intact = checksum_matches(path)
     try:
-        with np.lib.npyio.NpzFile(Path(path).open("rb"), own_fid=True, allow_pickle=False) as file:
-            header = json.loads(file["header"].item())
-            if header["format"] != FORMAT_VERSION:
-                raise InputError(f"{path} has format {header['format']}; this version reads {FORMAT_VERSION}")
-            agent = blueprints.build(header["agent"], file, own)
-            return TrainedAgent(agent, _restore(agent, file))
+        with zipfile.ZipFile(path) as archive:
+            # Without our checksum, rely on the archive's, which NumPy need not read far enough to check.
+            if is_intact is False or (is_intact is None and archive.testzip()):
+                raise zipfile.BadZipFile
+        with np.load(path, allow_pickle=False) as file:
+            header, arrays = json.loads(file["header"].item()), dict(file)
+        if header["format"] > FORMAT_VERSION:
+            raise InputError(f"{path} has format {header['format']}; upgrade jaxrl-uncertainty to read it")
+        agent = blueprints.build(header["agent"], arrays, own)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:
+    except Exception as error:  # the readers of zip, NumPy and JSON each fail in many ways
         raise InputError(f"{path} is not a saved agent, or is damaged") from error
+    return TrainedAgent(agent, _restore(agent, arrays))
 
 
 def _restore(agent: Agent, arrays: Mapping[str, np.ndarray]) -> Any:
     shapes, leaves = state_shapes(agent), []
-    for name, _, like in named_arrays(shapes, "final"):
-        if name not in arrays or (array := arrays[name]).shape != like.shape:
-            raise InputError(f"what was learnt does not fit this agent, whose {name} has shape {like.shape}")
-        leaves.append(jnp.asarray(array.astype(like.dtype)))
+    for (name, _, wanted), like in zip(named_arrays(shapes, "final"), jax.tree.leaves(shapes), strict=True):
+        array = arrays.get(_stored_name(name, arrays))
+        if array is None or array.shape != wanted.shape:
+            raise InputError(
+                f"what was learnt does not fit this agent, whose {name} has shape {wanted.shape}"
+            )
+        leaves.append(from_numbers(array, like))
+        if jnp.issubdtype(like.dtype, jnp.integer) and not np.array_equal(leaves[-1], array):
+            raise InputError(f"what was learnt does not fit this agent, whose {name} holds {like.dtype}")
     return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+
+
+def _stored_name(name: str, stored: Mapping) -> str:
+    """Up to 0.3.0, arrays that shared a name, such as an optimiser's two step counts, were stored once."""
+    return name if name in stored else FORMER_ARRAY_NAMES.get(name, name.partition(REPEAT)[0])

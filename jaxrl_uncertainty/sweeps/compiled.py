@@ -10,23 +10,24 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ..backend.batching import read
-from ..backend.compiler import XLA_SUMS, compile_loop
+from ..backend.compiler import CPU_OPTIONS, XLA_SUMS
 from ..backend.keys import seed_key
+from ..backend.programs import MAX_PROGRAMS, BoundedJit
 from ..core import Agent, Environment
+from ..core.labels import named_arrays
+from ..core.shapes import with_arrays
 from ..core.value_errors import with_value_errors
 from ..loops.rollout import Run, start, step
 
 MAX_SEGMENTS = 100  # per call: it bounds the buffer of tallies, and covers a default sweep's points
-# A compiled tile holds some hundreds of memory maps, and Linux ends a process that reaches 65,530.
-MAX_PROGRAMS = 64
-_programs: list[None] = []  # one entry for each that is held
 
 
 class World(NamedTuple):
     """An environment, with what scoring needs to know of it."""
 
     env: Environment
-    gaps: Float[ArrayLike, "state action"] | None  # None where no exact solution is known
+    # None where no exact solution is known. The host fills in NaN, which here would trip `jax.debug_nans`.
+    gaps: Float[ArrayLike, "state action"] | None
     discount: Float[ArrayLike, ""]
     q_values: Float[ArrayLike, "state action"] | None = None
 
@@ -64,13 +65,12 @@ class Tally(NamedTuple):
     episode_returns: Any
 
 
-@eqx.filter_jit(compiler_options=XLA_SUMS)  # type: ignore[call-overload]
-def start_tile(tile: Tile) -> Progress:
+def _start(tile: Tile, _: None) -> Progress:
     def start_one(agent: Agent, world: World, seed: Array, env_sample: Array | None) -> Progress:
         key = seed_key(seed)
         if env_sample is not None:
             key = jax.random.fold_in(key, env_sample)
-        return Progress(start(agent, world.env, key), jnp.array(True), jnp.zeros(()))
+        return Progress(with_arrays(start(agent, world.env, key)), jnp.array(True), jnp.zeros(()))
 
     return tile.map(start_one, tile.seed, tile.env_sample)
 
@@ -87,16 +87,14 @@ def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> 
 
 
 def make_room_to_compile(programs: int = 1) -> None:
-    """Have JAX drop its compiled programs unless this many more will fit. It compiles any again at need."""
-    if len(_programs) + programs > MAX_PROGRAMS:
-        _programs.clear()
-        jax.clear_caches()
+    """Drop the tiles' programs now unless this many more will fit, so that none is dropped while timing."""
+    if advance_on_cpu.programs.cache_info().currsize + programs > MAX_PROGRAMS:
+        advance_on_cpu.programs.cache_clear()
 
 
 def _advance(
     kept: tuple[Tile, Int[ArrayLike, ""], Int[ArrayLike, ""]], progress: Progress
 ) -> tuple[Progress, Tally]:
-    _programs.append(None)  # this line runs only when a program is traced
     tile, segments, length = kept
     zeros = jnp.zeros(jnp.shape(tile.seed))
     empty = Tally(*[zeros] * len(Tally._fields))
@@ -113,15 +111,19 @@ def _advance(
     return jax.lax.fori_loop(0, segments, take_segment, (progress, tallies))
 
 
-advance_on_cpu, advance_on_accelerator = compile_loop(_advance)
-
-
-@eqx.filter_jit
-def diagnose_tile(tile: Tile, progress: Progress) -> Any:
-    def diagnose(agent: Agent, world: World, state: Any) -> Any:
-        return with_value_errors(agent.diagnostics(state), world.q_values)
+def _diagnose(tile: Tile, progress: Progress) -> dict[str, Array]:
+    def diagnose(agent: Agent, world: World, state: Any) -> dict[str, Array]:
+        found = agent.diagnostics(state)
+        found = found if world.q_values is None else with_value_errors(found, world.q_values)
+        return {name: array for name, _, array in named_arrays(found)}
 
     return tile.map(diagnose, progress.run.agent_state)
+
+
+start_tile = BoundedJit(_start, compiler_options=XLA_SUMS)
+advance_on_cpu = BoundedJit(_advance, donate_argnames="state", compiler_options=CPU_OPTIONS)
+advance_on_accelerator = BoundedJit(_advance, donate_argnames="state")
+diagnose_tile = BoundedJit(_diagnose)
 
 
 def _step_and_tally(
@@ -129,7 +131,7 @@ def _step_and_tally(
 ) -> tuple[Progress, Tally, Array]:
     run, transition = step(agent, world.env, progress.run)
     # The environment's own state, since the agent may see only features of it.
-    gap = jnp.nan if world.gaps is None else read(world.gaps, progress.run.env_state.state, transition.action)
+    gap = 0.0 if world.gaps is None else read(world.gaps, progress.run.env_state.state, transition.action)
     ended, flawless = transition.terminated | transition.truncated, progress.flawless & (gap == 0)
     reward, earned = transition.reward, progress.earned + transition.reward
     gained = Tally(reward, gap, weight * reward, ended, ended & flawless, jnp.where(ended, earned, 0))

@@ -13,7 +13,7 @@ from ..core import Agent, Problem
 from ..core.shapes import state_shapes
 from ..envs import sample_env
 from ..loops.rollout import start, step
-from ..storage.descriptions import describe, describe_ids, digest
+from ..storage.descriptions import RANDOM_STREAMS, STREAMS, describe, describe_ids, digest
 from .recording import Recording
 from .tiling import Group, Layout
 
@@ -21,6 +21,7 @@ from .tiling import Group, Layout
 def describe_sweep(agents: Mapping[str, Agent], layout: Layout, recording: Recording) -> dict[str, Any]:
     """All that decides the results. Devices and tile sizes do not."""
     return {
+        STREAMS: RANDOM_STREAMS,
         "env": {"name": layout.env.name, "parameters": describe(layout.env)},
         "agents": [{"label": label, "parameters": describe(agent)} for label, agent in agents.items()],
         "seeds": describe_ids(layout.seeds),
@@ -56,5 +57,6 @@ def _program_digest(function: Callable, *arguments: Any) -> str:
     arrays, static = eqx.partition(
         arguments, lambda x: eqx.is_array(x) or isinstance(x, jax.ShapeDtypeStruct)
     )
-    traced = jax.jit(lambda arrays: function(*eqx.combine(arrays, static))).trace(arrays)
-    return digest(traced.lower(lowering_platforms=("cpu",)).as_text().encode())
+    with jax.disable_jit(False):  # debugging a sweep does not make it another experiment
+        traced = jax.jit(lambda arrays: function(*eqx.combine(arrays, static))).trace(arrays)
+        return digest(traced.lower(lowering_platforms=("cpu",)).as_text().encode())

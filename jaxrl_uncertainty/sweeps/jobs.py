@@ -5,27 +5,30 @@ import dataclasses
 import json
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import xarray as xr
 from rich.console import Console
 from rich.progress import Progress
 
 from ..core import InputError
-from ..core.files import UNFINISHED
+from ..core.files import UNFINISHED, is_read_only
+from ..storage.checkpoints import scan_tiles
 from ..storage.descriptions import difference
-from ..storage.folders import RECORD, Destination, claim
+from ..storage.folders import Destination, check_same, claim, find
 from ..storage.netcdf import PARTS, RESULTS, attributes, read_results, write_results
 from . import hosts
 from .configuration import add_code
-from .parts import Parts
 from .recording import Recording
 from .results import Results
 from .tiling import Group
 from .workers import run_tasks
+
+STOPPED = "another host stopped before it had run its share; see its error"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,67 +41,101 @@ class Job:
     progress: bool
 
     def run(self, out: str | Path | Destination | None) -> xr.Dataset:
-        if out is not None:
-            add_code(self.configuration, self.groups, self.results.layout.env, self.recording)
-        first = json.loads(hosts.from_first(json.dumps(self.configuration)))
-        with hosts.together():
-            if change := difference(first, self.configuration):
-                raise InputError(f"host 0 runs a different sweep ({change})")
         if out is None:
-            return self._compute(None)
-
+            return self._run_in_memory()
+        add_code(self.configuration, self.groups, self.results.layout.env, self.recording)
         out = out if isinstance(out, Destination) else Destination(Path(out))
-        out = out._replace(files=[RESULTS, PARTS, *out.files])
-        with contextlib.ExitStack() as stack:
-            with hosts.together():
-                claimed = stack.enter_context(claim(out, self.configuration)) if hosts.is_first() else ""
-            folder = Path(hosts.from_first(str(claimed)))
-            with hosts.together():
-                if not (folder / RECORD).exists():
-                    raise InputError(f"{folder} must be on a file system that all the hosts share")
-                dataset = self._finished(folder)
-            dataset = self._compute_and_save(folder) if dataset is None else dataset
-        if hosts.is_first():
-            shutil.rmtree(folder / PARTS, ignore_errors=True)
+        folder = find(out, self.configuration)
+        # With nothing to write there is nothing to lock, so a finished sweep loads from any folder.
+        if folder and (folder / RESULTS).exists() and (not out.files or is_read_only(folder)):
+            dataset = self._load(folder)
+        else:
+            folder, dataset = self._run_in_folder(out._replace(files=[RESULTS, PARTS, *out.files]))
+        shutil.rmtree(folder / PARTS, ignore_errors=True)
         dataset.encoding["source"] = str(folder / RESULTS)
         return dataset
 
-    def _finished(self, folder: Path) -> xr.Dataset | None:
-        if not (folder / RESULTS).exists():
-            return None
+    def _run_in_folder(self, out: Destination) -> tuple[Path, xr.Dataset]:
+        """Every host passes each `together`, whatever fails, so none is left waiting."""
+        with contextlib.ExitStack() as lock, hosts.together():  # until the results are written
+            with hosts.together():  # until all the tiles are
+                with hosts.together():  # until the folder is ready
+                    folder = lock.enter_context(self._claim(out)) if hosts.is_first() else None
+                if not (folder := folder or find(out, self.configuration)):
+                    raise InputError(
+                        f"host 0 began no such sweep in {out.path}, or the hosts do not share it"
+                    )
+                if (folder / RESULTS).exists():
+                    return folder, self._load(folder)
+                self._say(f"Saving to {folder}; if this stops, run it again to resume")
+                self._run_share(folder / PARTS)
+            if jax.process_count() > 1 and self._scan(folder / PARTS)[0].min() < self.recording.steps:
+                raise InputError(STOPPED)
+            dataset = self._dataset()
+            if hosts.is_first():
+                write_results(dataset, folder / RESULTS)
+        if not (hosts.is_first() or RESULTS in {path.name for path in folder.iterdir()}):
+            raise InputError(f"host 0 could not write {folder / RESULTS}; see its error")
+        return folder, dataset
+
+    @contextlib.contextmanager
+    def _claim(self, out: Destination) -> Iterator[Path]:
+        with claim(out, self.configuration) as folder:
+            for draft in [*folder.glob(UNFINISHED), *(folder / PARTS).glob(UNFINISHED)]:
+                draft.unlink()  # a killed writer's drafts may be what fills the disk
+            yield folder
+
+    def _run_in_memory(self) -> xr.Dataset:
+        if jax.process_count() == 1:
+            self._run_share(None)
+            return self._dataset()
+        self._check_hosts_agree()
+        try:
+            with hosts.together():
+                self._run_share(None)
+        except Exception:
+            hosts.gather(np.array(False))
+            raise
+        if not hosts.gather(np.array(True)).all():
+            raise InputError(STOPPED)
+        count, runs = jax.process_count(), self.results.num_runs
+        share = np.minimum(np.arange(0, runs, count) + jax.process_index(), runs - 1)  # as long on every host
+        for values in self.results.arrays.values():
+            values[:] = hosts.gather(values[share]).swapaxes(0, 1).reshape(-1, *values.shape[1:])[:runs]
+        return self._dataset()
+
+    def _check_hosts_agree(self) -> None:
+        text = json.dumps(self.configuration).encode()
+        texts = hosts.gather(np.array(text, f"S{hosts.gather(np.array(len(text))).max()}"))
+        for host, other in enumerate(texts):
+            if change := difference(json.loads(other), self.configuration):
+                raise InputError(f"host {host} runs a different sweep ({change})")
+
+    def _load(self, folder: Path) -> xr.Dataset:
         dataset = read_results(folder)
-        if change := difference(json.loads(dataset.attrs["configuration"]), self.configuration):
-            raise InputError(f"{folder / RESULTS} holds a different experiment ({change})")
+        check_same(folder / RESULTS, json.loads(dataset.attrs["configuration"]), self.configuration)
         self._say(f"{folder} already holds this sweep")
         return dataset
 
-    def _compute_and_save(self, folder: Path) -> xr.Dataset:
-        self._say(f"Saving to {folder}; if this stops, run it again to resume")
-        with hosts.together():
-            if hosts.is_first():  # a killed writer's drafts may be what fills the disk
-                for draft in [*folder.glob(UNFINISHED), *(folder / PARTS).glob(UNFINISHED)]:
-                    draft.unlink()
-        dataset = self._compute(Parts(folder / PARTS, self.recording.steps))
-        with hosts.together():
-            if hosts.is_first():
-                write_results(dataset, folder / RESULTS)
-        return dataset
+    def _scan(self, tiles: Path) -> tuple[np.ndarray, dict[Path, np.ndarray]]:
+        return scan_tiles(tiles, self.results.num_runs, self.recording.steps, self.results.add)
 
-    def _compute(self, parts: Parts | None) -> xr.Dataset:
+    def _run_share(self, tiles: Path | None) -> None:
         results, steps = self.results, self.recording.steps
-        with hosts.together(), Progress(console=Console(stderr=True), disable=not self._speaks) as bar:
-            times, begun = parts.load(results) if parts else (np.zeros(results.num_runs, np.int32), {})
-            tasks = [
-                task
-                for checkpoint, runs in [*begun.items(), (None, np.flatnonzero(times == 0))]
-                for task in results.layout.tasks(self.groups, hosts.own(runs), checkpoint)
-            ]
-            share = hosts.own(np.arange(results.num_runs))
+        times, begun = self._scan(tiles) if tiles else (np.zeros(results.num_runs, np.int32), {})
+        tasks = [
+            task
+            for checkpoint, runs in [*begun.items(), (None, np.flatnonzero(times == 0))]
+            for task in results.layout.tasks(self.groups, hosts.own(runs), checkpoint)
+        ]
+        share = hosts.own(np.arange(results.num_runs))
+        with Progress(console=Console(stderr=True), disable=not self._speaks) as bar:
             title = f"{len(share):,} runs x {steps:,} steps"
             line = bar.add_task(title, total=len(share) * steps, completed=int(times[share].sum()))
-            run_tasks(tasks, results, self.recording, self.workers, parts, lambda n: bar.advance(line, n))
-        hosts.share_results(results)
-        return results.dataset(self.recording).assign_attrs(attributes(self.configuration))
+            run_tasks(tasks, results, self.recording, self.workers, tiles, lambda n: bar.advance(line, n))
+
+    def _dataset(self) -> xr.Dataset:
+        return self.results.dataset(self.recording).assign_attrs(attributes(self.configuration))
 
     @property
     def _speaks(self) -> bool:

@@ -13,7 +13,8 @@ from ..core.errors import check_count
 from ..core.labels import axis_names, named_arrays
 from ..core.shapes import diagnostic_shapes, state_shapes
 from ..loops.rollout import MAX_STEPS
-from .compiled import MAX_SEGMENTS, Progress, Tally, Tile, advance_tile, diagnose_tile
+from ..storage.checkpoints import Checkpoint
+from .compiled import MAX_SEGMENTS, Tally, Tile, advance_tile, diagnose_tile
 
 DEFAULT_POINTS = 100
 MAX_SEGMENT_STEPS = 1000  # summed in float32, then added up in float64
@@ -28,14 +29,6 @@ class Variable(NamedTuple):
     axes: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: Any
-
-
-class Checkpoint(NamedTuple):
-    """A tile part way through its runs. Every array has a first axis of runs."""
-
-    time: int
-    progress: Progress
-    kept: dict[str, np.ndarray]  # what has been recorded so far
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,7 +125,10 @@ def record(
             length * len(targets), Checkpoint(time, progress, snapshots | {SUMS: np.moveaxis(sums, -1, 0)})
         )
 
-    results = _metrics(Tally(*sums), points, discount)
+    totals = Tally(*sums)
+    if tile.world.gaps is None:
+        totals.regret[1:] = np.nan
+    results = _metrics(totals, points, discount)
     state = {name: np.asarray(x) for name, _, x in named_arrays(progress.run.agent_state, "final")}
     watched = [results["total_reward"], *state.values()]
     results["finite"] = np.all([np.isfinite(x).reshape(len(x), -1).all(1) for x in watched], axis=0)

@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
 
@@ -57,7 +56,7 @@ def sweep(
         final_state: Also keep each array of the agents' final states, as `final_<name>`.
         out: A folder to save to as the sweep goes, and to resume from. It ends up holding results.nc.
         progress: Show a progress bar.
-        devices: The JAX devices to use. By default, all local ones.
+        devices: The JAX devices to use. By default, JAX's `default_device` if set, or all local ones.
 
     Returns:
         A Dataset over `agent`, `seed` and `step`, which docs/running.md describes.
@@ -76,7 +75,7 @@ def sweep(
     length = check_length(steps, record_every)
     recording = Recording(*length, _check_diagnostics(diagnostics, labelled.values()), final_state)
 
-    members, workers = list(labelled.values()), worker_devices(devices or jax.local_devices())
+    members, workers = list(labelled.values()), worker_devices(devices)
     runs_per_agent = count_ids("seeds", seeds) * (
         1 if env_samples is None else count_ids("env_samples", env_samples)
     )

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-import psutil
 
 from ..core import Agent, Environment, Problem
+from ..core.resources import total_memory
 from ..core.shapes import device_bytes, shapes_of, state_shapes
 from ..envs import TabularMDP, sample_env
 from ..envs.features import FeatureEnv
 from ..exact import solve
 from .compiled import Tile, World
 
-# A CPU tile should fill the vector lanes and stay in cache. An accelerator wants all the runs it can hold.
-CPU_RUNS, CPU_CACHE_BYTES, VECTOR_LANES = 256, 2**19, 16
-CPU_TILE_BYTES = 2**23  # runs as large as a network's fill the lanes alone, and only crowd each other
+# A CPU tile should fill the vector registers and stay in cache. An accelerator's holds all that it can.
+CPU_RUNS, CPU_CACHE_BYTES, VECTOR_WIDTH = 256, 2**19, 16
+CPU_TILE_BYTES = 2**23  # runs as large as a network's fill the registers alone, and only crowd each other
 ACCELERATOR_RUNS = 2**17
 MEMORY_PER_STATE = 4  # a tile's peak memory, in copies of its state
 
@@ -67,7 +67,7 @@ class Layout:
         for group in groups:
             own = runs[np.isin(runs // self.runs_per_agent, group.positions)]
             # A machine with more cores may have left checkpoints of fewer runs than a tile here.
-            size = min(group.tile_runs, max(VECTOR_LANES, 2 ** (len(own) - 1).bit_length()))
+            size = min(group.tile_runs, max(VECTOR_WIDTH, 2 ** (len(own) - 1).bit_length()))
             tiles = (own[first : first + size] for first in range(0, len(own), size))
             per_group.append([Task(group._replace(tile_runs=size), tile, checkpoint) for tile in tiles])
         return [task for turn in itertools.zip_longest(*per_group) for task in turn if task]
@@ -124,13 +124,13 @@ def _tile_runs(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequ
     if workers[0].platform == "cpu":
         in_cache = min(CPU_CACHE_BYTES // run_bytes, 2 * CPU_RUNS)
         # A table is read by the row, but a planner or a network passes over all its state.
-        large = min(max(in_cache, 2 * VECTOR_LANES), CPU_RUNS, CPU_TILE_BYTES // run_bytes)
+        large = min(max(in_cache, 2 * VECTOR_WIDTH), CPU_RUNS, CPU_TILE_BYTES // run_bytes)
         wanted = max(in_cache, CPU_RUNS) if small_steps else large
-        memory = psutil.virtual_memory().total / len(workers)
+        memory = total_memory() / len(workers)
     else:
         wanted, memory = ACCELERATOR_RUNS, workers[0].memory_stats()["bytes_limit"]
     most = max(1, min(wanted, int(memory / 8 / MEMORY_PER_STATE / run_bytes)))
-    fewest = min(most, VECTOR_LANES if small_steps else 1)
+    fewest = min(most, VECTOR_WIDTH if small_steps else 1)
     sizes = [2**power for power in range(fewest.bit_length() - 1, most.bit_length())]
     overhead = wanted / 8  # what a step costs however few its runs, in runs
     return min(sizes, key=lambda size: math.ceil(per_worker / size) * (size + overhead))

@@ -4,15 +4,16 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from pathlib import Path
 from typing import Any
 
 import equinox as eqx
 import jax
 
 from ..backend.devices import share_out
-from .compiled import advance_tile, make_room_to_compile, start_tile
-from .parts import Parts
-from .recording import Checkpoint, Recording, record
+from ..storage.checkpoints import Checkpoint, load_checkpoint, save_tile
+from .compiled import advance_tile, start_tile
+from .recording import Recording, record
 from .results import Results
 from .tiling import Task
 
@@ -24,10 +25,10 @@ def run_tasks(
     results: Results,
     recording: Recording,
     workers: Sequence[Any],
-    parts: Parts | None,
+    folder: Path | None,
     on_steps: Callable[[int], None],
 ) -> None:
-    """Add each task's runs to `results`, and save them in `parts`. An error or Ctrl-C stops them all."""
+    """Add each task's runs to `results`, and save them in `folder`. An error or Ctrl-C stops them all."""
     layout = results.layout
     compiling = {(task.group.positions[0], device): threading.Lock() for task in tasks for device in workers}
     shared_world = layout.shared_world()
@@ -43,25 +44,22 @@ def run_tasks(
             if checkpoint.time == recording.steps:
                 return
             stopping = stop.is_set()
-            if parts and (stopping or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
-                parts.save_checkpoint(task, checkpoint)
+            if folder and (stopping or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
+                save_tile(folder, task.runs, checkpoint)
                 saved_at = time.monotonic()
             if stopping:
                 raise CancelledError
 
         tile = _to_device(layout.tile(task, shared_worlds[device]), device)
         with compiling[task.group.positions[0], device]:  # the first to arrive compiles for the others
-            make_room_to_compile()
             progress, _ = advance_tile(tile, start_tile(tile), 0, first_length)
-        start = (
-            parts.load_checkpoint(task, progress)
-            if parts and task.checkpoint
-            else Checkpoint(0, progress, {})
-        )
+        start = Checkpoint(0, progress, {})
+        if task.checkpoint:
+            start = load_checkpoint(task.checkpoint, task.padded_runs, progress)
         finished = {name: x[: len(task.runs)] for name, x in record(tile, start, recording, on_chunk).items()}
         results.add(task.runs, finished)
-        if parts:
-            parts.save_results(task, finished)
+        if folder:
+            save_tile(folder, task.runs, Checkpoint(recording.steps, None, finished))
 
     share_out(run, tasks, workers)
 

@@ -90,11 +90,12 @@ def test_a_resumed_sweep_can_stop_again(tmp_path, monkeypatch, cores, unbroken):
 def test_a_killed_process_leaves_a_folder_that_resumes(python, tmp_path, steps_taken, unbroken):
     script = """if True:
         import os, signal, jaxrl_uncertainty as ju
-        from jaxrl_uncertainty.sweeps import parts, workers
+        from jaxrl_uncertainty.sweeps import workers
         from tests.sweeps.learner import sweep
         ju.setup()
         workers.CHECKPOINT_SECONDS = 0
-        parts.Parts.save_results = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        save = workers.save_tile
+        workers.save_tile = lambda *given: (save(*given), os.kill(os.getpid(), signal.SIGKILL))
         sweep("out")
     """
     assert python("-c", script).returncode == -signal.SIGKILL

@@ -1,13 +1,18 @@
 """Agents saved in format 1, after 60 steps on `chain`. Never write these files again."""
 
+import dataclasses
 from pathlib import Path
 
+import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.backend.keys import seed_key
+from jaxrl_uncertainty.storage.descriptions import describe, difference
+from tests.sweeps.learner import ENV, Learner, Memory
 
 FOLDER = Path(__file__).with_name("format-1-agents")
 VALUES_WHEN_SAVED = {
@@ -36,8 +41,9 @@ def test_format_1_opens_whole_and_can_go_on_learning(name, tmp_path):
         np.testing.assert_allclose(loaded.values(0).mean, VALUES_WHEN_SAVED[name], atol=0.01)
     loaded.save(tmp_path / "again.npz")
     with np.load(FOLDER / f"{name}.npz") as old, np.load(tmp_path / "again.npz") as new:
-        for key in set(old) - {"header"}:
-            np.testing.assert_array_equal(new[key], old[key])
+        saved_again = [new[name].tobytes() for name in new]  # names may have changed
+        assert all(old[name].tobytes() in saved_again for name in set(old) - {"header"})
+    assert eqx.tree_equal(ju.load_agent(tmp_path / "again.npz"), loaded)
     step = ju.Transition._make(map(jax.numpy.asarray, (0, 1, 2.0, 0, False, False)))
     updated = jax.eval_shape(lambda state: loaded.agent.update(seed_key(0), state, step), loaded.state)
     assert jax.tree.structure(updated) == jax.tree.structure(loaded.state)
@@ -46,6 +52,68 @@ def test_format_1_opens_whole_and_can_go_on_learning(name, tmp_path):
 def test_an_ensemble_saved_before_priors_could_be_correlated_keeps_its_own():
     loaded = ju.load_agent(FOLDER / "boot-dqn.npz")
     np.testing.assert_allclose(loaded.values(0).std, [613.44, 788.72], rtol=1e-4)
+
+
+def test_a_state_of_numpy_arrays_is_saved_whole(tmp_path):
+    agent, state = ju.load_agent(FOLDER / "bcql.npz")
+    ju.TrainedAgent(agent, jax.device_get(state)).save(tmp_path / "agent.npz")
+    assert eqx.tree_equal(ju.load_agent(tmp_path / "agent.npz").state, state)
+
+
+class Mixed(Learner):
+    """Its state has a key, Python numbers, a type that NumPy lacks, and two arrays of one name."""
+
+    def init(self, key):
+        return {"key": key, "count": 0, "on": False, "half": jnp.bfloat16(0), "two": (Memory(0.0), Memory(0))}
+
+    def act(self, key, state, observation):
+        return jnp.int32(0)
+
+    def update(self, key, state, transition):
+        return state | {"key": key, "count": state["count"] + 1}
+
+
+def test_any_kind_of_leaf_is_saved(tmp_path):
+    state = {"key": seed_key(7), "count": 3, "on": True, "half": jnp.bfloat16(1.5)}
+    state["two"] = Memory(np.float32(0.25)), Memory(0.5)
+    ju.TrainedAgent(Mixed(), state).save(tmp_path / "agent.npz")
+    loaded = ju.load_agent(tmp_path / "agent.npz", agent=Mixed()).state
+    assert jax.tree.all(jax.tree.map(lambda x, y: x == y, loaded, state))
+    run = ju.sweep(Mixed(), ENV, [4], 9, final_state=True).squeeze(("agent", "seed"))
+    swept = ju.TrainedAgent.from_results(Mixed(), run).state
+    assert swept["count"] == 9 and swept["key"] == ju.rollout(Mixed(), ENV, 4, 9)[0]["key"]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda state: None,
+        lambda state: (state, state),
+        lambda state: ju.load_agent(FOLDER / "bcql.npz").state,
+        lambda state: jax.tree.map(lambda x: x[None], state),
+        lambda state: state._replace(q_mean="high"),
+        lambda state: state._replace(updates=state.updates + 0.5),
+    ],
+)
+def test_a_state_that_does_not_fit_is_refused_and_the_old_file_kept(tmp_path, spoil):
+    agent, state = ju.load_agent(FOLDER / "q.npz")
+    (tmp_path / "agent.npz").write_text("old")
+    with pytest.raises(ju.InputError, match="does not fit this agent"):
+        ju.TrainedAgent(agent, spoil(state)).save(tmp_path / "agent.npz")
+    assert (tmp_path / "agent.npz").read_text() == "old"
+
+
+def test_available_actions_are_saved_and_described(tmp_path):
+    agent, state = ju.load_agent(FOLDER / "q.npz")
+    mask = np.ones(agent.spaces, bool)
+    mask[0, 0] = False
+    spaces = ju.Spaces.with_available(mask)
+    masked = dataclasses.replace(agent, belief=dataclasses.replace(agent.belief, spaces=spaces))
+    ju.TrainedAgent(masked, state).save(tmp_path / "agent.npz")
+    loaded = ju.load_agent(tmp_path / "agent.npz")
+    assert loaded.agent.spaces == spaces
+    assert describe(masked)["belief"]["spaces"]["available"] == mask.tolist()
+    assert difference(describe(spaces), describe(ju.Spaces.with_available(mask[::-1])))
 
 
 class Reporter(ju.Agent):

@@ -33,6 +33,10 @@ class Learner(ju.Agent):
         return state
 
 
+def recipe(env):
+    return Learner()
+
+
 def sweep(out=None, **changes):
     arguments = {"agents": {"slow": Learner(0.1), "fast": Learner(0.5)}, "env": ENV, "seeds": 25, "steps": 90}
     recording = {"record_every": 40, "diagnostics": True, "final_state": True}

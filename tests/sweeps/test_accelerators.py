@@ -44,7 +44,7 @@ def test_lowers_for_cuda_with_a_fixed_inner_loop_at_full_precision(name):
     @jax.jit
     def advance(arrays, segments):
         tile = eqx.combine(arrays, static)
-        return compiled.advance_on_accelerator((tile, segments, 40), compiled.start_tile.__wrapped__(tile))
+        return compiled.advance_on_accelerator((tile, segments, 40), compiled.start_tile.function(tile, None))
 
     traced = advance.trace(arrays, np.int32(1))
     used = list(primitives(traced.jaxpr.jaxpr))

@@ -9,19 +9,27 @@ import pytest
 import xarray as xr
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.sweeps.parts import Parts
-from tests.sweeps.learner import sweep
+from jaxrl_uncertainty.sweeps import workers
+from tests.sweeps.learner import Learner, sweep
 
 SCRIPT = """
 import json, sys
+import numpy as np
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.sweeps import hosts, jobs
-from tests.sweeps.learner import sweep
+from tests.sweeps.learner import Learner, sweep
 
 coordinator, host = sys.argv[1], int(sys.argv[2])
 ju.setup()
 hosts.join(coordinator, 2, host)
-hosts.MESSAGE_BYTES = 1000
+
+def allgather(array):  # through files, since JAX's own would listen on the machine's network address
+    with hosts.together():
+        np.save(f"sent-{host}.npy", array)
+    with hosts.together():
+        return np.stack([np.load(f"sent-{sender}.npy") for sender in range(2)])
+
+hosts.multihost_utils.process_allgather = allgather
 run_tasks, steps, outcomes = jobs.run_tasks, [], {}
 jobs.run_tasks = lambda *given: run_tasks(*given[:-1], steps.append)
 cases = {
@@ -30,6 +38,8 @@ cases = {
     "resumed": {"out": "stopped"},
     "refused": {"out": "stopped", "seeds": 3},
     "finished": {"out": "stopped"},
+    "odd": {"seeds": 5, "agents": Learner()},
+    "apart": {"out": "apart", "seeds": 25 + host},
 }
 for name, arguments in cases.items():
     steps.clear()
@@ -60,21 +70,27 @@ def two_hosts(python, monkeypatch):
 
 
 def test_two_hosts_halve_the_work_and_give_the_result_of_one(two_hosts, tmp_path, monkeypatch):
-    def fail(*_):
-        raise OSError
+    def save_checkpoints_only(folder, runs, checkpoint):
+        if checkpoint.progress is None:
+            raise OSError
+        save_tile(folder, runs, checkpoint)
 
-    alone = sweep()
+    alone, save_tile = sweep(), workers.save_tile
     with monkeypatch.context() as patch, pytest.raises(OSError):  # leaves one tile at step 80 of 90
         patch.setattr(os, "sched_getaffinity", lambda _: [0], raising=False)
         patch.setattr("jaxrl_uncertainty.sweeps.workers.CHECKPOINT_SECONDS", 0)
-        patch.setattr(Parts, "save_results", fail)
+        patch.setattr(workers, "save_tile", save_checkpoints_only)
         sweep(tmp_path / "stopped")
 
     for host, printed in enumerate(two_hosts(lambda *place: ["-c", SCRIPT, *place])):
         outcomes = json.loads(printed)
         assert [outcomes[name] for name in ("memory", "resumed", "finished")] == [25 * 90, 25 * 10, 0]
-        assert "different sweep (seeds is 25" in outcomes["mismatch"]
-        assert "different experiment" in outcomes["refused"]
+        assert f"different sweep (seeds is {26 - host}" in outcomes["mismatch"]
+        assert ["different experiment", "no such sweep"][host] in outcomes["refused"]
+        assert ["another host stopped", "no such sweep"][host] in outcomes["apart"]
+        xr.testing.assert_equal(
+            xr.load_dataset(tmp_path / f"odd-{host}.nc"), sweep(seeds=5, agents=Learner())
+        )
         for name in ("memory", "resumed", "finished"):
             xr.testing.assert_equal(xr.load_dataset(tmp_path / f"{name}-{host}.nc"), alone)
     xr.testing.assert_equal(ju.load_results(tmp_path / "stopped"), alone)

@@ -1,3 +1,4 @@
+import gc
 from typing import NamedTuple
 
 import jax
@@ -7,7 +8,9 @@ import pytest
 import xarray as xr
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.sweeps import compiled
+from jaxrl_uncertainty.backend import programs
+from jaxrl_uncertainty.backend.devices import share_out, worker_devices
+from tests.sweeps import learner
 
 
 @pytest.fixture(scope="module")
@@ -155,11 +158,73 @@ def test_importing_changes_no_jax_setting(python):
     assert result.returncode == 0, result.stderr
 
 
-def test_compiled_programs_are_dropped_before_they_exhaust_the_memory_maps(monkeypatch):
-    cleared = []
-    monkeypatch.setattr(compiled, "_programs", [None] * (compiled.MAX_PROGRAMS - 1))
-    monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(True))
-    env = ju.make_env("river-swim", num_states=13)
-    for expected in ([], [True], [True]):  # the first sweep compiles, which fills the last place
-        ju.sweep(ju.make_agent("q", env), env, seeds=1, steps=1)
-        assert cleared == expected
+def test_only_the_least_recent_of_our_programs_is_dropped(monkeypatch, compilations):
+    monkeypatch.setattr(programs, "MAX_PROGRAMS", 2)
+    ours, users = programs.BoundedJit(lambda x, _: x + 1), jax.jit(lambda x: x + 2)
+    users(np.zeros(1)), ours(np.zeros(1))
+    executables = jax.devices()[0].client.live_executables
+    held = []
+    for size in range(2, 6):
+        ours(np.zeros(size))
+        gc.collect()
+        held.append(len(executables()))
+    assert len(set(held)) == 1
+    compilations.clear()
+    users(np.zeros(1)), ours(np.zeros(4)), ours(np.zeros(5))
+    assert not compilations
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("debug_nans", True),
+        ("debug_infs", True),
+        ("disable_jit", True),
+        ("default_matmul_precision", "highest"),
+        ("default_device", "cpu"),
+        ("numpy_rank_promotion", "raise"),
+        ("transfer_guard_host_to_device", "log"),
+    ],
+)
+def test_the_callers_settings_reach_the_workers(name, value):
+    seen = []
+    with getattr(jax, name)(value):
+        share_out(lambda *_: seen.append(dict(jax.config.values)), range(3), worker_devices())
+        assert seen == [jax.config.values] * 3 and seen[0][f"jax_{name}"] == value
+
+
+def test_a_sweep_runs_on_the_default_device():
+    with jax.default_device(jax.devices("cpu")[1]):
+        assert set(worker_devices()) == {jax.devices("cpu")[1]}
+
+
+def test_without_jit_an_agent_sees_every_step(monkeypatch, tmp_path):
+    arguments = {"agents": learner.Learner(), "seeds": 1, "steps": 3}
+    compiled, update, calls = learner.sweep(tmp_path, **arguments), learner.Learner.update, []
+    monkeypatch.setattr(learner.Learner, "update", lambda *given: calls.append(1) or update(*given))
+    with jax.disable_jit():
+        xr.testing.assert_allclose(learner.sweep(**arguments), compiled)
+        assert len(calls) == 3
+        learner.sweep(tmp_path, **arguments)  # still the same experiment
+
+
+class Unsolved(ju.Environment):
+    """Has no exact values, so its regret is NaN."""
+
+    name, spaces, spec = "unsolved", learner.ENV.spaces, learner.ENV.spec
+
+    def reset(self, key):
+        return (), jnp.int32(0)
+
+    def step(self, key, state, action):
+        return (), ju.Feedback(jnp.ones(()), jnp.int32(0), jnp.array(True), jnp.array(False))
+
+
+def test_debug_nans_stops_at_an_agents_nan_and_at_none_of_ours():
+    env = Unsolved()
+    with jax.debug_nans():
+        results = ju.sweep(learner.Learner(0.5), env, 2, 2)
+        with pytest.raises(FloatingPointError):
+            ju.sweep(learner.Learner(np.inf), env, 2, 2)
+    assert results["regret"].isnull().all() and results["optimal_episode_share"].isnull().all()
+    assert ju.summarize(results)["metric"].tolist() == ["total_reward", "late_return"]
