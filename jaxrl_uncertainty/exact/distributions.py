@@ -9,8 +9,10 @@ from scipy.special import ndtr
 from ..core import Environment, InputError, Problem
 from ..core.errors import check_count, check_numbers
 from ..envs import TabularMDP, sample_env
-from .optimal import MAX_SWEEPS, solve, stacked_successors
+from .model import stacked_successors
+from .optimal import solve
 
+MAX_SWEEPS = 100_000
 META_PRIOR_FIRST_SEED = 2**32 - 2**24  # far from the seeds that agents are scored on
 MAX_SAMPLED_STEPS, NEGLIGIBLE_WEIGHT = 1000, 0.1  # after either, the rest of a return is its expected value
 

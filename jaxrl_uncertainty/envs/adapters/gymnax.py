@@ -27,13 +27,15 @@ class GymnaxEnv(Environment):
         return self.spec.spaces
 
     def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]:
-        observation, state = self.env.reset(key, self.params)
+        observation, state = _in_32_bits(self.env.reset, key, self.params)
         # A weakly typed leaf would change type in the first step, and compile everything again.
         return jax.tree.map(lambda x: x.astype(x.dtype), state), _vector(self.env, self.params, observation)
 
     def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]:
         # After an episode's last step, gymnax's own observation is already the next episode's first.
-        _, state, reward, terminated, truncated, info = self.env.step(key, state, action, self.params)
+        _, state, reward, terminated, truncated, info = _in_32_bits(
+            self.env.step, key, state, action, self.params
+        )
         observation = _vector(self.env, self.params, info["final_observation"])
         terminated = jnp.asarray(terminated, bool).reshape(())
         reward = jnp.asarray(reward, float).reshape(())
@@ -57,7 +59,7 @@ def from_gymnax(
     settings = env.default_params.replace(**params)
     if not hasattr(actions := env.action_space(settings), "n"):
         raise InputError(f"{name} has continuous actions, and these agents need discrete ones")
-    observation, _ = jax.eval_shape(lambda: env.reset(seed_key(0), settings))
+    observation, _ = jax.eval_shape(lambda: _in_32_bits(env.reset, seed_key(0), settings))
     if not hasattr(observation, "shape"):
         raise InputError(f"{name}'s observation must be one array, not a {type(observation).__name__}")
     shape = jax.eval_shape(lambda x: _vector(env, settings, x), observation).shape
@@ -70,6 +72,16 @@ def from_gymnax(
         time_limit=check_count("max_steps_in_episode", settings.max_steps_in_episode),
     )
     return GymnaxEnv(settings, env, name, spec)
+
+
+def _in_32_bits(method: Any, key: PRNGKeyArray, *arguments: Any) -> Any:
+    """gymnax's tasks mix fixed and default widths, so many of them cannot be traced in 64-bit mode."""
+
+    def narrow(x: Any) -> Any:
+        return x.astype(jax.dtypes.canonicalize_dtype(x.dtype)) if eqx.is_array(x) else x
+
+    with jax.enable_x64(False):
+        return method(key, *jax.tree.map(narrow, arguments))
 
 
 def _make(name: str) -> Any:

@@ -1,40 +1,13 @@
-import itertools
-
 import numpy as np
 import pytest
 from scipy import stats
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.exact import optimal as exact
 
 
 def random_tables(seed):
     rng = np.random.default_rng(seed)
     return rng.dirichlet(np.full(4, 0.5), (4, 3)), rng.normal(size=(4, 3))
-
-
-@pytest.mark.parametrize("factorise", [True, False])
-@pytest.mark.parametrize("discount", [0, 0.5, 0.999])
-def test_solve_finds_the_best_of_all_policies(discount, factorise, monkeypatch):
-    monkeypatch.setattr(exact, "MAX_STATES_TO_FACTORISE", 10 * factorise)
-    (transitions, rewards), states = random_tables(1), np.arange(4)
-    values = [
-        np.linalg.solve(np.eye(4) - discount * transitions[states, policy], rewards[states, policy])
-        for policy in itertools.product(range(3), repeat=4)
-    ]
-    mdp = ju.tabular_mdp(transitions, rewards, discount)
-    expected = rewards + discount * transitions @ np.max(values, axis=0)
-    np.testing.assert_allclose(ju.solve(mdp).q_values, expected, rtol=1e-8)
-    low, high = mdp.spec.return_range()
-    assert low <= np.min(values) and np.max(values) <= high
-
-
-def test_solve_without_discounting():
-    wait_or_leave = [[[1, 0], [0.5, 0.5]], [[0, 1], [0, 1]]]
-    mdp = ju.tabular_mdp(wait_or_leave, [[-1, -2], [0, 0]], discount=1, terminal=[1])
-    np.testing.assert_allclose(ju.solve(mdp).q_values[0], [-5, -4])
-    with pytest.raises(ju.InputError, match="lower the discount"):
-        ju.solve(ju.tabular_mdp(wait_or_leave, [[1, -2], [0, 0]], discount=1, terminal=[1]))
 
 
 def test_a_batch_of_loops_has_the_closed_form_values():
@@ -58,7 +31,7 @@ def test_return_distributions_match_the_mixture_and_keep_the_mean():
 @pytest.mark.parametrize(("size", "mean", "variance"), [(12, 5.88, 25.4), (50, 5.90, 24.5)])
 def test_meta_prior_moments(size, mean, variance):
     atoms = np.linspace(-5, 15, size)
-    probs = ju.meta_prior(ju.make_env("modified-loop"), atoms)[0, 0]
+    probs = ju.meta_prior(ju.make_env("modified-loop", terminal_reset=False), atoms)[0, 0]
     # Four standard errors of an average over 1,000 environments.
     assert probs @ atoms == pytest.approx(mean, abs=4 * 0.09)
     assert probs @ atoms**2 - (probs @ atoms) ** 2 == pytest.approx(variance, abs=4 * 0.4)

@@ -1,0 +1,68 @@
+"""Sweeps of the Bellman equation, which need no linear solve."""
+
+import numpy as np
+from jaxtyping import Float
+
+from .model import ROUNDING, Model, Pairs, Rounded, Values, row_max
+
+MAX_IMPROVEMENTS = 200
+CHECK_EVERY, MAX_CHECKS = 4, 8  # sweeps of one policy between looks at their progress, and looks
+ENOUGH_PROGRESS = 0.03  # of the bound's width, after which improving the policy gains more than sweeping it
+MAX_SWEEPS = 3000  # that may remain at the present rate; past this, exact evaluation is cheaper
+
+
+def value_iteration(model: Model, max_sweeps: int) -> tuple[Pairs, Rounded | None]:
+    """The action values after these sweeps, and the exact state values if the sweeps reached them."""
+    values, q_values = np.zeros(model.num_states), model.rewards
+    for sweeps in range(max_sweeps):
+        previous, values = values, row_max(q_values)
+        if np.array_equal(values, previous):
+            rows = model.chosen(q_values.argmax(1))
+            moves = model.lookahead[rows]
+            error = each_step = model.rounded_rewards.error.take(rows) + ROUNDING * (moves @ np.abs(values))
+            for _ in range(sweeps - 1):
+                error = each_step + moves @ error
+            return q_values, Rounded(values, error)
+        q_values = model.rewards + model.ahead(values)
+    return q_values, None
+
+
+def modified_policy_iteration(model: Model, tolerance: float) -> tuple[Pairs, bool]:
+    """Action values, and whether they are proven to be within `tolerance`. It gives up if progress is slow.
+
+    If a sweep changes every value by between a and b, the optimal values lie between a / (1 - discount)
+    and b / (1 - discount) above those before it (MacQueen 1966; Puterman 1994, section 6.6). Where some
+    actions end the episode, each end takes the chance of stopping that widens it most.
+    """
+    stop = model.stop[model.available]
+    longest, shortest = 1 / stop.min(), 1 / stop.max()
+
+    def bounds(change: Values) -> tuple[Float[np.ndarray, " mdp"], float]:
+        """The middle of each MDP's bounds, and the largest distance from there to an end."""
+        change = change.reshape(-1, model.states_per_mdp)
+        low, high = change.min(1), change.max(1)
+        low, high = np.minimum(low * longest, low * shortest), np.maximum(high * longest, high * shortest)
+        return (low + high) / 2, (high - low).max() / 2
+
+    values, q_values, rows = np.zeros(model.num_states), model.rewards, None
+    for _ in range(MAX_IMPROVEMENTS):
+        previous, values = values, row_max(q_values)
+        middle, width = bounds(values - previous)
+        if width + ROUNDING * longest * np.abs(values).max() <= tolerance:
+            return q_values + (1 - model.stop) * middle.repeat(model.states_per_mdp)[:, None], True
+        if rows is None or (q_values.take(rows) < values).any():
+            rows = model.chosen(q_values.argmax(1))
+            moves, rewards = model.lookahead[rows], model.rewards.take(rows)
+        goal, left = max(ENOUGH_PROGRESS * width, tolerance / 2), width
+        for _ in range(MAX_CHECKS):
+            for _ in range(CHECK_EVERY):
+                previous, values = values, moves @ values
+                values += rewards
+            before, (_, left) = left, bounds(values - previous)
+            if left <= goal:
+                break
+        q_values = model.ahead(values)
+        q_values += model.rewards
+        if left > goal and left * min(left / before, 1) ** (MAX_SWEEPS / CHECK_EVERY) > tolerance:
+            break
+    return q_values, False
