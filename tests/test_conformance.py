@@ -2,6 +2,7 @@
 
 import functools
 
+import chex
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -13,26 +14,31 @@ from jaxrl_uncertainty.agents import AGENTS
 from jaxrl_uncertainty.backend.keys import seed_key, subkeys
 from jaxrl_uncertainty.core.labels import named_arrays
 from jaxrl_uncertainty.envs import ENVIRONMENTS
+from jaxrl_uncertainty.loops.conformance import check_agent
 from jaxrl_uncertainty.loops.rollout import start, step
 
 SEEDS = np.arange(2, dtype=np.uint32)
 
 
-def compile_both(function, in_axes, heavy=False):
+def compile_both(function, in_axes):
     """For one run and for a batch. They share one trace, and a second is an error."""
     traced = eqx.filter_jit(eqx.debug.assert_max_traces(function, max_traces=1))
     # Light runs take longer to optimise than to run.
     jit = functools.partial(eqx.filter_jit, compiler_options={"xla_backend_optimization_level": 0})
     batched = eqx.filter_vmap(traced, in_axes=in_axes)
-    return jit(lambda *arguments: traced(*arguments)), (eqx.filter_jit if heavy else jit)(batched)
+    return jit(lambda *arguments: traced(*arguments)), jit(batched)
 
 
-def one_state(terminated=False):
-    """Two equal actions that pay 1, cut off every 5 steps. Q is 10, or 3.6 if the cut stops bootstrapping."""
+def two_states(terminated=False):
+    """Two equal actions pay 1, cut off every 5 steps. Q is 10, or 3.6 if the cut stops bootstrapping.
+
+    The third action is never available. Rewards of 1.5 in the unvisited state put optimistic priors at 15,
+    which is where any backup through that action would hold the values.
+    """
     return ju.TabularMDP(
-        probability=np.ones((1, 2, 1)),
+        probability=np.ones((2, 3, 1)),
         next_state=0,
-        reward_mean=1,
+        reward_mean=np.array([[1, 1, -np.inf], [0, 1.5, 1]])[..., None],
         terminated=terminated,
         discount=0.9,
         time_limit=5,
@@ -40,41 +46,79 @@ def one_state(terminated=False):
 
 
 def run_agent(agent, env, seed, steps):
-    """Q's estimates, how often the second action was taken, and whether the state is finite."""
+    """Q's estimates in the first state, how often each action was taken, and whether the state is finite."""
 
     def advance(_, carry):
         run, transition = step(agent, env, carry[0])
-        return run, carry[1] + transition.action
+        return run, carry[1].at[transition.action].add(1)
 
-    run, seconds = jax.lax.fori_loop(0, steps, advance, (start(agent, env, seed_key(seed)), jnp.int32(0)))
+    run, taken = jax.lax.fori_loop(0, steps, advance, (start(agent, env, seed_key(seed)), jnp.zeros(3)))
     diagnostics = {name: x for name, _, x in named_arrays(agent.diagnostics(run.agent_state))}
     finite = jnp.array([jnp.isfinite(x).all() for _, _, x in named_arrays(run.agent_state)]).all()
-    return diagnostics["q_mean"], seconds, finite
+    return diagnostics["q_mean"][0], taken, finite
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_agent(name):
-    env = one_state()
+def test_agent_keeps_the_contract(name, unoptimised):
+    rewards = [[0.3, -np.inf, 0.6], [-np.inf, 1, -np.inf], [0.2, 0.1, 0.9], [0, 0, 0]]
+    env = ju.tabular_mdp(np.full((4, 3, 4), 0.25), rewards, 0.8, reward_std=0.1, terminal=[3])
+    check_agent(ju.make_agent(name, env), env, steps=40)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_agent_learns_the_values_of_available_actions(name):
+    env = two_states()
     agent = ju.make_agent(name, env)
-    alone, together = compile_both(run_agent, in_axes=(None, None, 0, None), heavy=not agent.small_steps)
-
-    values, _, _ = together(agent, env, SEEDS, np.int32(12))
-    looped = [alone(agent, env, seed, np.int32(12)) for seed in SEEDS]
-    np.testing.assert_allclose(values.mean(-1), [row[0].mean(-1) for row in looped], rtol=1e-3, atol=1e-4)
-
-    first_actions = [int(alone(agent, env, np.uint32(seed), np.int32(1))[1]) for seed in range(64)]
-    assert abs(np.mean(first_actions) - 0.5) < 4 * 0.5 / 8, "ties must break at random"
+    chex.clear_trace_counter()
+    run = eqx.filter_jit(
+        eqx.filter_vmap(chex.assert_max_traces(run_agent, n=1), in_axes=(None, None, 0, None))
+    )
 
     steps = np.int32(20_000 if agent.small_steps else 4000)
-    values, _, finite = together(agent, env, SEEDS, steps)
-    assert finite.all()
-    np.testing.assert_allclose(
-        values.max(-1), 10, atol=0.5, err_msg="a time limit must not stop bootstrapping"
-    )
+    values, taken, finite = run(agent, env, SEEDS, steps)
+    assert finite.all() and not taken[:, 2].any() and np.isneginf(values[:, 2]).all()
+    np.testing.assert_allclose(values.max(-1), 10, atol=0.5)
     # The control: an agent that began at 10 and learned nothing would have passed that.
-    assert together(agent, one_state(terminated=True), SEEDS, steps // 2)[0].min(-1).max() < 3
+    assert run(agent, two_states(terminated=True), SEEDS, steps // 2)[0][:, :2].min(-1).max() < 3
 
-    together(ju.make_agent(name, env, discount=0.85), env, SEEDS, np.int32(1))  # and still one trace
+    firsts = sum(run(agent, env, SEEDS + 2 * pair, np.int32(1))[1].sum(0) for pair in range(32))
+    assert abs(firsts[0] - 32) < 4 * 4, "ties must break at random"
+    run(ju.make_agent(name, env, discount=0.85), env, SEEDS, np.int32(1))  # and still one trace
+
+
+class Careful(ju.Agent):
+    """Adds up the states that it reaches, and always takes the first action."""
+
+    spaces = ju.Spaces.with_available([[True, True, False], [True, True, True]])
+
+    def init(self, key):
+        return jnp.zeros(())
+
+    def act(self, key, state, observation):
+        return jnp.int32(0)
+
+    def update(self, key, state, transition):
+        return state + jnp.where(transition.terminated, 0, transition.next_observation)
+
+    def action_values(self, state, observation):
+        return ju.Gaussian(jnp.full(3, state), jnp.zeros(3))
+
+
+@pytest.mark.parametrize(
+    ("method", "fault", "message"),
+    [
+        ("act", lambda *_: jnp.int32(2), "not available"),
+        ("update", lambda *_: jnp.zeros(2), "like the one that init makes"),
+        ("update", lambda *_: jnp.float32(jnp.nan), "NaN"),
+        ("update", lambda self, key, state, step: state + step.next_observation, "follows termination"),
+        ("log_probs", lambda *_: jnp.log(jnp.array([0.9, 0.1, 0])), "frequencies"),
+    ],
+)
+def test_the_check_names_what_a_users_agent_gets_wrong(method, fault, message, unoptimised):
+    env = ju.tabular_mdp(np.full((2, 3, 2), 0.5), [[1, 1, -np.inf], [0, 0, 0]], terminal=[1])
+    check_agent(Careful(), env)
+    with pytest.raises(AssertionError, match=message):
+        check_agent(type("Faulty", (Careful,), {method: fault})(), env)
 
 
 def run_env(problem, seed):

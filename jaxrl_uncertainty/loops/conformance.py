@@ -1,0 +1,104 @@
+"""The contract that every agent keeps, as a check that users can run on their own."""
+
+from typing import Any
+
+import chex
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.stats import binom
+
+from ..backend.keys import seed_key
+from ..core import Agent, Observation, Problem, Transition
+from ..core.checks import is_possible
+from ..core.draws import ESTIMATE_DRAWS
+from ..core.labels import named_arrays
+from ..envs import sample_env
+from .replay import replay
+from .rollout import check_fit, rollout, start, step
+
+DRAWS = ESTIMATE_DRAWS // 4  # few enough that an estimated probability is the more exact of the two
+FALSE_ALARM = 1e-7  # the chance that one action's count is further out than this by luck
+
+
+def check_agent(agent: Agent, env: Problem, steps: int = 100, seed: int = 0) -> None:
+    """Raise an AssertionError that says what is wrong, unless the agent keeps the library's contract.
+
+    - It runs under `jit` and `vmap`, and an update keeps the structure, shapes and types of its state.
+    - Its state stays finite, and it takes only actions that exist and are available.
+    - Replaying a rollout under its seed gives the same state.
+    - It does not bootstrap from what follows termination.
+    - `log_probs` gives the frequencies of `act`.
+
+    Args:
+        agent: Any agent, such as `BeliefAgent(your_belief, your_rule)`.
+        env: The environment that it was built for. One with endings and unavailable actions tests most.
+        steps: The length of the run that it is checked on.
+        seed: That run's seed.
+    """
+    check_fit("the agent", agent, env)
+    _check_shapes(agent, env)
+    state, transitions = rollout(agent, env, seed, steps)
+    possible = jax.vmap(lambda transition: is_possible(agent.spaces, transition))(transitions)
+    _require(possible.all(), f"it took an action that is not available, at step {possible.argmin()}")
+    for name, _, array in named_arrays(state):
+        _require(np.isfinite(array).all(), f"its state's {name} became NaN or infinite")
+    _check_replay(agent, state, transitions, seed)
+    _check_log_probs(agent, state, transitions.observation[-1])
+
+
+def _check_shapes(agent: Agent, env: Problem) -> None:
+    def one_step(seed: jax.Array) -> tuple[Any, Any]:
+        sample = sample_env(env, seed)
+        run = start(agent, sample, seed_key(seed))
+        return run.agent_state, step(agent, sample, run)[0].agent_state
+
+    before, after = jax.eval_shape(jax.vmap(one_step), np.arange(2, dtype=np.uint32))
+    message = "update must return a state like the one that init makes."
+    chex.assert_trees_all_equal_structs(before, after, custom_message=message)
+    chex.assert_trees_all_equal_shapes_and_dtypes(before, after, custom_message=message)
+
+
+def _check_replay(agent: Agent, state: Any, transitions: Transition, seed: int) -> None:
+    replayed, values = replay(agent, transitions, seed)
+    _require(_agree(replayed, state), "replaying its rollout gave another state")
+    successors = transitions.next_observation
+    ended = transitions.terminated.reshape(-1, *[1] * (successors.ndim - 1))
+    moved = transitions._replace(next_observation=jnp.where(ended, jnp.roll(successors, 1, 0), successors))
+    _require(_agree(replay(agent, moved, seed)[1], values), "its values depend on what follows termination")
+
+
+def _check_log_probs(agent: Agent, state: Any, observation: Observation) -> None:
+    actions, log_probs = _choices(agent, state, observation)
+    chex.assert_shape(log_probs, (agent.spaces.num_actions,))
+    probs, counts = np.exp(log_probs).clip(max=1), np.bincount(actions, minlength=len(log_probs))
+    _require(abs(probs.sum() - 1) < 1e-4, f"its action probabilities sum to {probs.sum():g}")
+    # The slack is one draw's worth, for an action that an estimate has never seen taken.
+    fewest = binom.ppf(FALSE_ALARM, DRAWS, np.maximum(probs - 1 / DRAWS, 0))
+    most = binom.isf(FALSE_ALARM, DRAWS, np.minimum(probs + 1 / DRAWS, 1))
+    _require(
+        ((fewest <= counts) & (counts <= most)).all(),
+        f"log_probs gives {probs.round(3)}, but act has the frequencies {(counts / DRAWS).round(3)}",
+    )
+
+
+@eqx.filter_jit
+def _choices(agent: Agent, state: Any, observation: Observation) -> tuple[jax.Array, jax.Array]:
+    seeds = ESTIMATE_DRAWS + jnp.arange(DRAWS)
+    actions = jax.vmap(lambda seed: agent.act(seed_key(seed), state, observation))(seeds)
+    return actions, agent.log_probs(state, observation)
+
+
+def _agree(first: Any, second: Any) -> bool:
+    """To within the rounding of two programs that XLA has fused differently."""
+    for (*_, a), (*_, b) in zip(named_arrays(first), named_arrays(second), strict=True):
+        a, b = np.asarray(a, float), np.asarray(b, float)
+        if not np.allclose(a, b, rtol=0, atol=1e-3 * np.abs(b[np.isfinite(b)]).max(initial=0)):
+            return False
+    return True
+
+
+def _require(holds: Any, problem: str) -> None:
+    if not holds:
+        raise AssertionError(f"the agent breaks the contract: {problem}")
