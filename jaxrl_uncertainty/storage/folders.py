@@ -13,6 +13,7 @@ import filelock
 from ..core import InputError
 from ..core.files import is_read_only, replacing
 from .descriptions import difference
+from .netcdf import RESULTS
 
 RECORD, LOCK = "experiment.json", ".experiment.lock"
 
@@ -56,7 +57,8 @@ def find(destination: Destination, configuration: dict[str, Any]) -> Path | None
 
 def check_same(place: Path, stored: dict[str, Any], configuration: dict[str, Any]) -> None:
     if change := difference(stored, configuration):
-        raise InputError(f"{place} holds a different experiment ({change}); choose another folder")
+        reading = ", or open this one with report or load_results" if (place / RESULTS).exists() else ""
+        raise InputError(f"{place} holds a different experiment ({change}); choose another folder{reading}")
 
 
 def _taken(stem: Path) -> list[Path]:

@@ -46,19 +46,22 @@ class TrainedAgent(NamedTuple):
         return cls(agent, _restore(agent, arrays))
 
     def action(self, observation: Any) -> int:
-        """The action with the highest expected return. It does not explore."""
+        """The available action with the highest expected return. It does not explore."""
         return int(self.values(observation).mean.argmax())
 
     def values(self, observation: Any) -> ActionValues:
-        """The belief about each action's expected return, with its `mean`, `std` and `vpi()`."""
-        if hasattr(self.agent, "belief"):
-            return self._ask("predict", observation)
-        # An agent such as a planner reports only means, among its diagnostics.
-        table = reported_values(eqx.filter_jit(type(self.agent).diagnostics)(self.agent, self.state))
-        if table is None:
-            raise InputError(f"{type(self.agent).__name__} has no belief, and no q_mean in its diagnostics")
-        mean = table[self._check(observation)]
-        return Gaussian(mean, jnp.zeros_like(mean))
+        """Each action's expected return, with `mean`, `std` and `vpi()`. An unavailable one's is -inf."""
+        agent, checked = self.agent, self._check(observation)
+        # A planner acts on values that explore, and reports its best estimates among its diagnostics.
+        table = None if hasattr(agent, "belief") else reported_values(_call(agent, "diagnostics", self.state))
+        if table is not None:
+            mean = jnp.asarray(table)[checked]
+            return Gaussian(mean, jnp.zeros_like(mean)).among(agent.spaces.available_in(checked))
+        if (values := _call(agent, "action_values", self.state, checked)) is not None:
+            return values
+        if not hasattr(agent, "belief"):
+            raise InputError(f"{type(agent).__name__} has no action_values, and no q_mean in its diagnostics")
+        return self._ask("action_values", observation)
 
     def returns(self, observation: Any) -> Discrete | None:
         """Each action's distribution of returns, if the agent learns one."""
@@ -85,8 +88,7 @@ class TrainedAgent(NamedTuple):
             np.savez_compressed(file, allow_pickle=False, header=json.dumps(header), **arrays)
 
     def _ask(self, method: str, observation: Any) -> Any:
-        belief = belief_of(self.agent)
-        return eqx.filter_jit(getattr(type(belief), method))(belief, self.state, self._check(observation))
+        return _call(belief_of(self.agent), method, self.state, self._check(observation))
 
     def _check(self, observation: Any) -> Observation:
         spaces = self.agent.spaces
@@ -125,6 +127,10 @@ def load_agent(path: str | Path, **own: Any) -> TrainedAgent:
     except Exception as error:  # the readers of zip, NumPy and JSON each fail in many ways
         raise InputError(f"{path} is not a saved agent, or is damaged") from error
     return TrainedAgent(agent, _restore(agent, arrays))
+
+
+def _call(part: Any, method: str, *arguments: Any) -> Any:
+    return eqx.filter_jit(getattr(type(part), method))(part, *arguments)
 
 
 def _restore(agent: Agent, arrays: Mapping[str, np.ndarray]) -> Any:

@@ -113,7 +113,7 @@ class Job:
 
     def _load(self, folder: Path) -> xr.Dataset:
         dataset = read_results(folder)
-        check_same(folder / RESULTS, json.loads(dataset.attrs["configuration"]), self.configuration)
+        check_same(folder, json.loads(dataset.attrs["configuration"]), self.configuration)
         self._say(f"{folder} already holds this sweep")
         return dataset
 

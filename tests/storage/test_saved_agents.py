@@ -106,12 +106,12 @@ def test_a_state_that_does_not_fit_is_refused_and_the_old_file_kept(tmp_path, sp
 def test_available_actions_are_saved_and_described(tmp_path):
     agent, state = ju.load_agent(FOLDER / "q.npz")
     mask = np.ones(agent.spaces, bool)
-    mask[0, 0] = False
+    mask[0, ju.TrainedAgent(agent, state).action(0)] = False
     spaces = ju.Spaces.with_available(mask)
     masked = dataclasses.replace(agent, belief=dataclasses.replace(agent.belief, spaces=spaces))
     ju.TrainedAgent(masked, state).save(tmp_path / "agent.npz")
     loaded = ju.load_agent(tmp_path / "agent.npz")
-    assert loaded.agent.spaces == spaces
+    assert loaded.agent.spaces == spaces and mask[0, loaded.action(0)]
     assert describe(masked)["belief"]["spaces"]["available"] == mask.tolist()
     assert difference(describe(spaces), describe(ju.Spaces.with_available(mask[::-1])))
 
@@ -129,6 +129,13 @@ class Reporter(ju.Agent):
 def test_an_agent_of_your_own_answers_from_its_diagnostics():
     trained = ju.TrainedAgent(Reporter(), jax.numpy.array([[0.0, 1.0], [3.0, 2.0]]))
     assert [trained.action(0), trained.action(1)] == [1, 0] and trained.values(1).mean.tolist() == [3, 2]
+
+
+def test_an_agent_of_your_own_never_answers_with_an_unavailable_action():
+    class Masked(Reporter):
+        spaces = ju.Spaces.with_available([[True, False], [True, True]])
+
+    assert ju.TrainedAgent(Masked(), np.array([[0.0, 1.0], [2.0, 3.0]])).action(0) == 0
 
 
 def test_a_planner_answers_with_the_values_of_its_model():

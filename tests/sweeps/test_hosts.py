@@ -97,21 +97,11 @@ def test_two_hosts_halve_the_work_and_give_the_result_of_one(two_hosts, tmp_path
 
 
 def test_the_command_runs_on_two_hosts(two_hosts, command, tmp_path):
-    run = ["run", "--agent", "bcql", "--seeds", "64", "--steps", "300"]
+    learner = "tests.sweeps.learner"
+    run = f"run --env {learner}:ENV --agent {learner}:recipe --seeds 50 --steps 90".split()
     assert command(*run, "--out", "one").returncode == 0
-    printed = two_hosts(
-        lambda coordinator, host: [
-            "-m",
-            "jaxrl_uncertainty",
-            *run,
-            "--coordinator",
-            coordinator,
-            "--hosts",
-            2,
-            "--host",
-            host,
-        ]
-    )
+    program = ["-m", "jaxrl_uncertainty", *run, "--hosts", 2]
+    printed = two_hosts(lambda coordinator, host: [*program, "--coordinator", coordinator, "--host", host])
     assert "Wrote results" in printed[0] and not printed[1]
     xr.testing.assert_identical(
         ju.load_results(tmp_path / "results/run-1"), ju.load_results(tmp_path / "one")
