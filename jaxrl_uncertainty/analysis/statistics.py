@@ -81,7 +81,14 @@ def summarize(
 def paired_differences(
     results: xr.Dataset, baseline: str, metrics: Sequence[str] | None = None, confidence: float = 0.95
 ) -> pd.DataFrame:
-    """Each other agent minus `baseline` on the same seed, in the columns of `summarize` and `baseline`.
+    """Each other agent minus `baseline` on the same seed.
+
+    Args:
+        results, metrics, confidence: As for `summarize`.
+        baseline: An agent's label.
+
+    Returns:
+        A table with the columns of `summarize`, and `baseline`.
 
     >>> regret = xr.DataArray([[10, 50, 90], [9, 49, 89]], {"agent": ["old", "new"], "seed": [0, 1, 2]})
     >>> paired_differences(regret.to_dataset(name="regret"), "old", ["regret"])
@@ -99,7 +106,15 @@ def probability_of_improvement(
     confidence: float = 0.95,
     lower_is_better: Collection[str] = LOWER_IS_BETTER,
 ) -> pd.DataFrame:
-    """How often each other agent beats `baseline` on the same seed. A tie counts as half."""
+    """How often each other agent beats `baseline` on the same seed. A tie counts as half.
+
+    Args:
+        results, baseline, metrics, confidence: As for `paired_differences`.
+        lower_is_better: The metrics that should be low. A bias should be near 0, and the rest high.
+
+    Returns:
+        A table like that of `paired_differences`, whose `mean` is the share of seeds.
+    """
 
     def wins(values: xr.DataArray) -> xr.DataArray:
         if values.name in lower_is_better:

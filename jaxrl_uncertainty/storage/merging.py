@@ -45,6 +45,12 @@ def load_results(*paths: str | Path) -> xr.Dataset:
     A run that was saved twice counts once. One that an agent did not make is NaN, and not `finite`.
     Different agents under one label get their folders added to it. Results of other random streams, as
     from 0.3.0 and a later release, are refused: a seed is not the same run in both.
+
+    Args:
+        *paths: Output folders, or their results.nc files.
+
+    Returns:
+        A Dataset like that of `sweep`.
     """
     if not paths:
         raise InputError("load_results needs one or more folders or files")

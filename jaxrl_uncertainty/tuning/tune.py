@@ -58,6 +58,9 @@ def tune(
         method: "batched", or "optuna" for Bayesian optimisation.
         search_seed: Seeds the choice of candidates.
         progress: Show progress bars.
+
+    Returns:
+        The best settings and their agent, every candidate's score, and the test runs.
     """
     fixed = dict(fixed or {})
     check_name("metric", metric, DIRECTIONS)
