@@ -10,7 +10,6 @@ import numpy as np
 from ..agents import find_recipe, make_agent
 from ..core import InputError, Problem
 from ..core.errors import check_count, check_name, keyword_defaults
-from ..envs.builtin.bimodal import ModifiedLoop
 from .search import Range, Space
 
 LEVELS = 6  # values tried of a range of whole numbers. Most set a shape, and each shape is a compilation.
@@ -22,7 +21,8 @@ def default_space(name: str, env: Problem, fixed: Mapping[str, Any]) -> dict[str
     agent: Any = make_agent(name, env, **fixed)
     if name == "bcql":
         space = {"num_atoms": atoms, "prior_strength": Range(1, 10, log=True)}
-        if not isinstance(env, ModifiedLoop):  # whose ranges are the paper's; elsewhere few atoms often do best
+        # The paper's task keeps the paper's range. Elsewhere few atoms often do best.
+        if getattr(env, "presets", "") != "modified-loop":
             space["num_atoms"] = Range(3, 50)
     elif name == "bql":
         prior = agent.belief.prior
