@@ -93,3 +93,11 @@ def test_a_step_of_exactly_zero_keeps_its_derivative():
 
     for differentiate in (jax.grad, jax.jacfwd):
         np.testing.assert_allclose(differentiate(final, (0, 1))(1.0, 1.0), [1 / 8, 7 / 8], rtol=1e-6)
+
+
+def test_a_gradient_passes_through_a_networks_training(x64):
+    def values(discount):
+        agent = ju.make_agent("dqn", ENV, discount=discount, network=4, batch_size=4, buffer_size=STEPS)
+        return ju.replay(agent, LOG)[1].mean[np.arange(STEPS), LOG.action].sum()
+
+    assert_matches_differences(values, 0.83)
