@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.sweeps.compiled import make_room_to_compile
 
 from ..common import Output, choose, run_script, tabular_agents
 from .figures import plot_deep_sea, plot_ratios
@@ -35,7 +34,6 @@ def time_steps(names: Sequence[str], seeds: int) -> pd.DataFrame:
     env, rows = ju.make_env("flag-maze"), []
     for name in names:
         agents = {name: entrant(name, env)}
-        make_room_to_compile(4)  # now, and not in the timed call
         play(agents, env, range(seeds), 1, 4)
         began = time.process_time()
         runs = play(agents, env, range(seeds), TIMED_STEPS, 4).sizes["seed"]

@@ -9,7 +9,7 @@ import xarray as xr
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents.defaults import prior_range
-from jaxrl_uncertainty.agents.registry import PRESETS
+from jaxrl_uncertainty.agents.presets import find_preset
 
 STEPS = 10_000
 SUITE: dict[str, tuple[str, dict[str, Any]]] = {
@@ -58,7 +58,7 @@ def build(name: str, env: Any, setting: Setting) -> ju.Agent:
 
     One setting must suit every scale of reward, so `reach` and `step` are shares of the range of returns.
     """
-    if (name, env.name) in PRESETS:
+    if find_preset(name, env)[1]:
         return ju.make_agent(name, env)
     parameters: dict[str, Any] = dict(setting)
     if name == "dyna-bcql" and setting:

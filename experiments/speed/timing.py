@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jax
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.sweeps.compiled import make_room_to_compile
 
 LONG_SECONDS = 40  # a sweep that takes longer is timed once, with its compilation
 
@@ -30,7 +29,6 @@ def time_sweep(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -
     """The whole of `sweep`, with drawing and solving the environments. The best warm call counts."""
     # The baselines need a device for each core. `sweep` uses every core from the one that users have.
     devices = jax.local_devices()[: 1 if jax.default_backend() == "cpu" else None]
-    make_room_to_compile(4)  # now, or a warm call might have to compile again
     first = seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices))
     if first > LONG_SECONDS:
         return Timing(math.nan, round(runs * steps / first))
