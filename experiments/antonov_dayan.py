@@ -11,7 +11,7 @@ EXPERIMENTS = (loop_meta_prior, loop_exploration, loop_learning, gaussian_approx
 
 
 def main(out: Path = Path("results/antonov_dayan")) -> None:
-    """Table D1 is a separate command, experiments.loop_tuning."""
+    """experiments.loop_tuning and experiments.loop_reconstruction are separate commands."""
     output, summaries = Output(out), []
     for experiment in EXPERIMENTS:
         folder = out / experiment.__name__.rpartition(".")[2]

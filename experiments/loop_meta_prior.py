@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
@@ -11,6 +12,15 @@ import jaxrl_uncertainty as ju
 from .common import Output, run_script
 
 ATOMS = np.linspace(-5, 15, 50)
+
+
+def moments(views: dict[str, np.ndarray], env: str) -> pd.DataFrame:
+    """The mean and variance of each mixture of return distributions, given as [sample, atom]."""
+    stacked = xr.DataArray(list(views.values()), {"agent": list(views)}, ("agent", "seed", "atom"))
+    mean = (stacked * ATOMS).sum("atom")
+    variance = (stacked * (xr.DataArray(ATOMS, dims="atom") - mean.mean("seed")) ** 2).sum("atom")
+    found = xr.Dataset({"return_mean": mean, "return_variance": variance}, attrs={"env": env})
+    return ju.summarize(found, list(map(str, found)))
 
 
 def main(out: Path = Path("results/loop_meta_prior"), samples: int = 1000) -> None:
@@ -37,12 +47,7 @@ def main(out: Path = Path("results/loop_meta_prior"), samples: int = 1000) -> No
         axes.set_title(name)
         ju.label_axes(axes, "Return", "Probability")
     figure.suptitle(f"The meta-prior over {samples:,} samples, with 95% intervals; the ends hold the tails")
-
-    stacked = xr.DataArray(list(views.values()), {"agent": list(views)}, ("agent", "seed", "atom"))
-    mean = (stacked * ATOMS).sum("atom")
-    variance = (stacked * (xr.DataArray(ATOMS, dims="atom") - mean.mean("seed")) ** 2).sum("atom")
-    moments = xr.Dataset({"return_mean": mean, "return_variance": variance}, attrs={"env": env.name})
-    output.write([ju.summarize(moments, list(map(str, moments)))], {"figure-1": figure})
+    output.write([moments(views, env.name)], {"figure-1": figure})
 
 
 if __name__ == "__main__":

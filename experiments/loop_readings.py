@@ -11,19 +11,13 @@ class Reading(NamedTuple):
     name: str
     suffix: str  # of its figures' file names
     env: Any
-    settings: dict[str, Any]  # that all its agents share
 
     def agents(self) -> dict[str, ju.Agent]:
         """With Table D1's settings, which are the defaults on this environment."""
-        return {name: ju.make_agent(name, self.env, **self.settings) for name in AGENTS}
+        return {name: ju.make_agent(name, self.env) for name in AGENTS}
 
 
 READINGS = (
-    Reading("modified-loop", "", ju.make_env("modified-loop"), {}),
-    Reading(
-        "modified-loop with terminal reset",
-        "-terminal-reset",
-        ju.make_env("modified-loop", terminal_reset=True),
-        {"prior": "meta"},
-    ),
+    Reading("modified-loop", "", ju.make_env("modified-loop")),
+    Reading("modified-loop with no reset", "-no-reset", ju.make_env("modified-loop", terminal_reset=False)),
 )

@@ -21,7 +21,7 @@ SPACES = {
 
 def main(
     out: Path = Path("results/loop_tuning"),
-    terminal_reset: bool = False,
+    terminal_reset: bool = True,
     candidates: int = 100,
     seeds: int = 128,
     test_seeds: int = 1000,
@@ -29,13 +29,12 @@ def main(
     method: str = "batched",
 ) -> None:
     """Maximise total reward, as the paper does. loop_exploration reads copies of the JSON written here."""
-    output, reading = Output(out), READINGS[terminal_reset]
+    output, reading = Output(out), READINGS[0 if terminal_reset else 1]
     tunings = {
         name: ju.tune(
             name,
             reading.env,
             SPACES[name],
-            fixed=reading.settings,
             candidates=candidates,
             seeds=seeds,
             test_seeds=test_seeds,

@@ -115,7 +115,13 @@ class TabularMDP(Environment):
 
     @property
     def probability(self) -> Float[np.ndarray, "state action outcome"]:
-        return np.diff(np.asarray(self.cumulative, np.float64), prepend=0)
+        sums = np.ascontiguousarray(self.cumulative, np.float64)
+        probs = np.empty_like(sums)
+        np.subtract(
+            sums.ravel()[1:], sums.ravel()[:-1], out=probs.ravel()[1:]
+        )  # np.diff is slow on short axes
+        probs[..., 0] = sums[..., 0]
+        return probs
 
     @property
     def start(self) -> Float[np.ndarray, " state"]:

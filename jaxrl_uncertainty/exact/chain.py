@@ -25,6 +25,8 @@ class Chain:
     """A Markov chain that goes on by `moves`, or stops with probability `stop`."""
 
     def __init__(self, moves: sparse.csr_array, stop: Values, block: int) -> None:
+        moves.sum_duplicates()
+        moves.eliminate_zeros()
         self.moves, self.stop = moves, stop
         self.source = np.repeat(np.arange(len(stop)), np.diff(moves.indptr))
         # A closed class makes the equations singular. Stopping at one of its states, its anchor, mends that.

@@ -3,16 +3,20 @@
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, Float
+from jaxtyping import ArrayLike, Float, Int
+from scipy import sparse
 from scipy.special import ndtr
 
 from ..core import Environment, InputError, Problem
 from ..core.errors import check_count, check_numbers
 from ..envs import TabularMDP, sample_env
+from ..envs.arrays import MAX_TABLE_ENTRIES
+from .linear import LinearSystem
 from .model import stacked_successors
 from .optimal import solve
 
-MAX_SWEEPS = 100_000
+MAX_SWEEPS, SETTLED = 100_000, 1e-11  # the second is the largest change in a probability
+SLOW_DISCOUNT, CHEAP_SWEEPS = 0.995, 100  # past both, solving for the fixed point beats sweeping to it
 META_PRIOR_FIRST_SEED = 2**32 - 2**24  # far from the seeds that agents are scored on
 MAX_SAMPLED_STEPS, NEGLIGIBLE_WEIGHT = 1000, 0.1  # after either, the rest of a return is its expected value
 
@@ -24,6 +28,13 @@ def return_distributions(
 
     Gaussian rewards are projected in closed form, so nothing is sampled. An unavailable action's
     return of -inf falls on the lowest atom.
+
+    Args:
+        mdp: One tabular MDP, or a batch of sampled ones.
+        atoms: Increasing returns. Mass beyond them falls on the two ends.
+
+    Returns:
+        The fixed point of the projected distributional Bellman operator.
 
     >>> from jaxrl_uncertainty import make_env
     >>> return_distributions(make_env("bimodal-chain"), [-4, 2, 8])[2, 0].round(3)
@@ -55,11 +66,20 @@ def return_distributions(
     next_pair = successor * shape[-2] + policy[successor]
 
     probs = np.tile(_project_gaussian(points, np.zeros(1), np.zeros(1)), (len(from_endings), 1))
-    for _ in range(MAX_SWEEPS):
+    followed = np.arange(len(policy)) * shape[-2] + policy
+    on_policy = np.isin(pair[goes_on], followed)
+    is_slow = SLOW_DISCOUNT < discount.max() < 1 and on_policy.sum() * len(points) ** 2 <= MAX_TABLE_ENTRIES
+    for sweep in range(MAX_SWEEPS):
+        if is_slow and sweep == CHEAP_SWEEPS:
+            taken = goes_on[on_policy]
+            steps = probability[taken, None, None] * matrices[kind[on_policy]]
+            probs[followed] = _fixed_point(
+                from_endings[followed], pair[taken] // shape[-2], successor[taken], steps, shape[-3]
+            )
         previous, probs = probs, from_endings.copy()
         for group, matrix in zip(groups, matrices, strict=True):
             np.add.at(probs, pair[group], probability[group, None] * (previous[next_pair[group]] @ matrix))
-        if np.abs(probs - previous).max() < 1e-11:
+        if np.abs(probs - previous).max() < SETTLED:
             return probs.reshape(*shape[:-1], len(points))
     raise InputError("return distributions do not converge; lower the discount")
 
@@ -98,6 +118,14 @@ def meta_prior(
     """The optimal return distributions averaged over sampled environments (Antonov and Dayan, D.2).
 
     An unavailable action gets the average of the available ones, so that it does not shift a pooled prior.
+
+    Args:
+        env: A distribution over tabular MDPs.
+        atoms: As for `return_distributions`.
+        samples: How many MDPs to average over.
+
+    Returns:
+        Each pair's probabilities on the atoms.
     """
     if isinstance(env, Environment):
         raise InputError(f"a meta-prior needs a distribution over MDPs; {env.name} is a single MDP")
@@ -107,6 +135,27 @@ def meta_prior(
     if (available := env.spaces.available) is not None:
         probs[~available] = probs[available].mean(0)
     return probs
+
+
+def _fixed_point(
+    from_endings: Float[np.ndarray, "state atom"],
+    state: Int[np.ndarray, " outcome"],
+    successor: Int[np.ndarray, " outcome"],
+    steps: Float[np.ndarray, "outcome atom atom"],
+    states_per_mdp: int,
+) -> Float[np.ndarray, "state atom"]:
+    """Solves probs[s] = from_endings[s] + the sum of probs[successor] @ step over the outcomes of s.
+
+    The unknowns are the cumulative probabilities but the last, since in those the backup contracts.
+    """
+    cumulative, right = steps.cumsum(-1)[..., :-1], from_endings.cumsum(-1)[:, :-1]
+    np.add.at(right, state, cumulative[:, -1])
+    blocks = (cumulative[:, :-1] - cumulative[:, 1:]).swapaxes(1, 2)
+    rows = np.searchsorted(state, np.arange(len(right) + 1))
+    moves = sparse.bsr_array((blocks, successor, rows), (right.size, right.size)).tocsr()
+    moves.eliminate_zeros()
+    solved = LinearSystem(moves, states_per_mdp * right.shape[1]).solve(right.ravel())
+    return np.maximum(np.diff(solved.reshape(right.shape), prepend=0, append=1), 0)
 
 
 def _project_gaussian(

@@ -14,7 +14,7 @@ def head_for(model: Model, targets: Mask, otherwise: Policy) -> Policy:
     """A policy that takes a short and likely path to one of these pairs, wherever there is one."""
     if not targets.any():
         return otherwise
-    moves, pairs = model.lookahead.tocoo(), np.flatnonzero(model.available)
+    moves, pairs = model.edges, np.flatnonzero(model.available)
     # The nodes are the pairs and then the states, and the edges run backwards in time.
     first_state, size = model.available.size, model.available.size + model.num_states
     later = np.concatenate([first_state + moves.col, pairs]).astype(np.int32)
@@ -30,7 +30,7 @@ def recurring(model: Model, allowed: Mask) -> Mask:
 
     These make up the maximal end components (de Alfaro 1997).
     """
-    kept, moves = (allowed & (model.stop == 0)).ravel(), model.lookahead.tocoo()
+    kept, moves = (allowed & (model.stop == 0)).ravel(), model.edges
     pair, reached = moves.row, moves.col
     while True:
         pair, reached = pair[kept[pair]], reached[kept[pair]]

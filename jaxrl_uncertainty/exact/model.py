@@ -38,28 +38,43 @@ class Model:
         *_, self.states_per_mdp, self.num_actions, num_outcomes = mdp.next_state.shape
         self.mdp, self.available = mdp, mdp.available.reshape(-1, self.num_actions)
         self.num_states = len(self.available)
-        self._probability = mdp.probability
         self._discount = np.asarray(mdp.discount, np.float64)[..., None, None]
-        self.rewards = np.where(self.available, self._expected(mdp.reward_mean), -np.inf)
+        self._probability = mdp.probability
+        self.rewards = self._expected(mdp.reward_mean)
+        self.rewards[~self.available] = -np.inf
 
+        # Rows keep their padding, since a product is twice as fast when all have one length.
         weights = self._discount[..., None] * self._probability
         weights[np.asarray(mdp.terminated)] = 0
-        rows = np.arange(0, weights.size + 1, num_outcomes, dtype=sparse.get_index_dtype(maxval=weights.size))
-        entries = (weights.ravel(), stacked_successors(mdp).ravel().astype(rows.dtype), rows)
-        self.lookahead = sparse.csr_array(entries, (self.available.size, self.num_states))
-        self.lookahead.eliminate_zeros()
+        self.weights = weights.reshape(-1, num_outcomes)
+        self.successors = stacked_successors(mdp).astype(np.int32, copy=False).reshape(-1, num_outcomes)
+        self.lookahead = self._matrix(self.weights, self.successors)
+
+    @functools.cached_property
+    def edges(self) -> sparse.coo_array:
+        """`lookahead` without its zeros."""
+        edges = self.lookahead.tocoo()
+        edges.eliminate_zeros()
+        return edges
 
     @functools.cached_property
     def stop(self) -> Pairs:
         """One minus the sum of each row of `lookahead`, without the rounding of that subtraction."""
-        ends = self._expected(self.mdp.terminated).reshape(self._probability.shape[:-1])
-        return (1 - self._discount + self._discount * ends).reshape(self.rewards.shape)
+        stop = np.zeros(self._probability.shape[:-1])
+        if np.any(self.mdp.terminated):
+            stop = self._discount * self._expected(self.mdp.terminated).reshape(stop.shape)
+        stop += 1 - self._discount
+        return stop.reshape(self.rewards.shape)
 
     @functools.cached_property
     def rounded_rewards(self) -> Rounded:
         """With 0 for an unavailable action, which `available` must rule out."""
         size = np.where(self.available, self._expected(np.abs(self.mdp.reward_mean)), 0)
         return Rounded(np.where(self.available, self.rewards, 0), ROUNDING * size).snapped()
+
+    def moves(self, rows: Int[np.ndarray, " state"]) -> sparse.csr_array:
+        """These rows of `lookahead`, as a new matrix."""
+        return self._matrix(self.weights.take(rows, 0), self.successors.take(rows, 0))
 
     def ahead(self, values: Values) -> Pairs:
         """Each pair's discounted expectation of the next state's value."""
@@ -72,6 +87,13 @@ class Model:
     def chosen(self, policy: Policy) -> Int[np.ndarray, " state"]:
         """The rows of `lookahead` that a policy takes, which also index a flattened table of pairs."""
         return np.arange(0, self.rewards.size, self.num_actions) + policy
+
+    def _matrix(self, weights: np.ndarray, successors: np.ndarray) -> sparse.csr_array:
+        index = sparse.get_index_dtype(maxval=weights.size)
+        starts = np.arange(0, weights.size + 1, weights.shape[1], dtype=index)
+        return sparse.csr_array(
+            (weights.ravel(), successors.ravel(), starts), (len(weights), self.num_states)
+        )
 
     def _expected(self, table: object) -> Pairs:
         means = np.einsum("...o,...o->...", self._probability, np.asarray(table, np.float64))

@@ -159,14 +159,15 @@ def _total(gain: Rounded, bias: Rounded) -> Rounded:
 
 
 def _solution(model: Model, rounded: Rounded, policy: Policy) -> Solution:
-    q_values = np.where(model.available, rounded.value, -np.inf)
+    q_values, unavailable = rounded.value.copy(), ~model.available
+    q_values[unavailable] = -np.inf
     values = row_max(q_values)
     with np.errstate(invalid="ignore"):  # equal infinities give NaN, which counts as a tie
         gaps = values[:, None] - q_values
-    margin = TIE_MARGIN * (rounded.error + rounded.error.take(model.chosen(policy))[:, None])
-    return Solution(
-        q_values, values, policy, np.where(model.available, np.where(gaps > margin, gaps, 0), np.inf)
-    )
+    margin = rounded.error + rounded.error.take(model.chosen(policy))[:, None]
+    gaps[~(gaps > TIE_MARGIN * margin)] = 0
+    gaps[unavailable] = np.inf
+    return Solution(q_values, values, policy, gaps)
 
 
 def _read_policy(model: Model, policy: Any) -> Pairs:

@@ -28,7 +28,7 @@ def iterate(model: Model, policy: Policy, allowed: Mask) -> Evaluated:
     while True:
         seen.add(hash(policy.tobytes()))
         rows = model.chosen(policy)
-        chain = Chain(model.lookahead[rows], model.stop.take(rows), model.states_per_mdp)
+        chain = Chain(model.moves(rows), model.stop.take(rows), model.states_per_mdp)
         found = Evaluated(policy, *chain.earnings(Rounded(*(x.take(rows) for x in model.rounded_rewards))))
         tied = allowed
         for rewards, values, is_tie_break in _criteria(model, chain, found):

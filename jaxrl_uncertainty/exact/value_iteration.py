@@ -1,12 +1,16 @@
 """Sweeps of the Bellman equation, which need no linear solve."""
 
+from collections.abc import Iterator
+
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from .model import ROUNDING, Model, Pairs, Rounded, Values, row_max
 
 MAX_IMPROVEMENTS = 200
-CHECK_EVERY, MAX_CHECKS = 4, 8  # sweeps of one policy between looks at their progress, and looks
+BLOCK, MAX_BLOCKS = 6, 12  # sweeps of one policy between extrapolations, and the most of those
+MEMORY = 5  # blocks that an extrapolation mixes
+RIDGE = 1e-10  # keeps the mix defined when their changes are parallel
 ENOUGH_PROGRESS = 0.03  # of the bound's width, after which improving the policy gains more than sweeping it
 MAX_SWEEPS = 3000  # that may remain at the present rate; past this, exact evaluation is cheaper
 
@@ -18,7 +22,7 @@ def value_iteration(model: Model, max_sweeps: int) -> tuple[Pairs, Rounded | Non
         previous, values = values, row_max(q_values)
         if np.array_equal(values, previous):
             rows = model.chosen(q_values.argmax(1))
-            moves = model.lookahead[rows]
+            moves = model.moves(rows)
             error = each_step = model.rounded_rewards.error.take(rows) + ROUNDING * (moves @ np.abs(values))
             for _ in range(sweeps - 1):
                 error = each_step + moves @ error
@@ -44,25 +48,44 @@ def modified_policy_iteration(model: Model, tolerance: float) -> tuple[Pairs, bo
         low, high = np.minimum(low * longest, low * shortest), np.maximum(high * longest, high * shortest)
         return (low + high) / 2, (high - low).max() / 2
 
-    values, q_values, rows = np.zeros(model.num_states), model.rewards, None
+    values, q_values, policy = np.zeros(model.num_states), model.rewards, model.rewards.argmax(1)
     for _ in range(MAX_IMPROVEMENTS):
         previous, values = values, row_max(q_values)
         middle, width = bounds(values - previous)
         if width + ROUNDING * longest * np.abs(values).max() <= tolerance:
             return q_values + (1 - model.stop) * middle.repeat(model.states_per_mdp)[:, None], True
-        if rows is None or (q_values.take(rows) < values).any():
-            rows = model.chosen(q_values.argmax(1))
-            moves, rewards = model.lookahead[rows], model.rewards.take(rows)
-        goal, left = max(ENOUGH_PROGRESS * width, tolerance / 2), width
-        for _ in range(MAX_CHECKS):
-            for _ in range(CHECK_EVERY):
-                previous, values = values, moves @ values
-                values += rewards
-            before, (_, left) = left, bounds(values - previous)
-            if left <= goal:
+        beaten = np.flatnonzero(q_values.take(model.chosen(policy)) < values)
+        policy[beaten] = q_values.take(beaten, 0).argmax(1)
+        goal = max(ENOUGH_PROGRESS * width, tolerance / 2)
+        for values, change in _sweep(model, model.chosen(policy), values):  # noqa: B007, B020
+            if (left := bounds(change)[1]) <= goal:
                 break
         q_values = model.ahead(values)
         q_values += model.rewards
-        if left > goal and left * min(left / before, 1) ** (MAX_SWEEPS / CHECK_EVERY) > tolerance:
+        if left > goal and left * min(left / width, 1) ** (MAX_SWEEPS / (BLOCK * MAX_BLOCKS)) > tolerance:
             break
     return q_values, False
+
+
+def _sweep(model: Model, rows: Int[np.ndarray, " state"], values: Values) -> Iterator[tuple[Values, Values]]:
+    """One policy's values, and their last change, after each block of sweeps.
+
+    Each block starts from the mix of the earlier ones that changes least (Anderson 1965).
+    """
+    moves, rewards = model.moves(rows), model.rewards.take(rows)
+    results, changes = np.empty((2, MAX_BLOCKS, len(values)))
+    products = np.empty((MAX_BLOCKS, MAX_BLOCKS))
+    for block in range(MAX_BLOCKS):
+        for _ in range(BLOCK):
+            previous, values = values, moves @ values
+            values += rewards
+        change = np.subtract(values, previous, out=changes[block])
+        yield values, change
+        results[block], kept = values, slice(max(0, block + 1 - MEMORY), block + 1)
+        products[block, kept] = products[kept, block] = changes[kept] @ change
+        if block:
+            gram = products[kept, kept]
+            mix = np.linalg.solve(
+                gram + np.diag(RIDGE * gram.diagonal() + np.finfo(float).tiny), np.ones(len(gram))
+            )
+            values = mix / mix.sum() @ results[kept]

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.exact.distributions import sample_returns
 
 
 def random_tables(seed):
@@ -26,6 +27,21 @@ def test_return_distributions_match_the_mixture_and_keep_the_mean():
     probs = ju.return_distributions(mdp, atoms)
     np.testing.assert_allclose(probs.sum(-1), 1)
     np.testing.assert_allclose(probs @ atoms, ju.solve(mdp).q_values, atol=1e-7)
+
+
+@pytest.mark.parametrize("discount", [0.9999, 0.999999])
+def test_return_distributions_near_discount_1(discount):
+    mdp = ju.tabular_mdp(*random_tables(2), discount, reward_std=0.5)
+    atoms = np.linspace(-8, 8, 21) / (1 - discount)
+    np.testing.assert_allclose(ju.return_distributions(mdp, atoms) @ atoms, ju.solve(mdp).q_values, rtol=1e-6)
+
+
+def test_a_free_loop_is_left_and_a_dead_state_is_lowest():
+    probs = ju.return_distributions(ju.grid_world("S.G", discount=1), [-1, 0, 1])
+    np.testing.assert_allclose(probs[..., 2], 1)
+    walled = ju.grid_world("S.G#.", discount=1, step_reward=-1)
+    assert ju.return_distributions(walled, np.arange(-5, 2))[3, 0, 0] == pytest.approx(1)
+    assert set(sample_returns(walled, 1.0)) == {-2, -1, 0, 1}
 
 
 @pytest.mark.parametrize(("size", "mean", "variance"), [(12, 5.88, 25.4), (50, 5.90, 24.5)])

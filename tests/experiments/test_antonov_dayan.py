@@ -12,6 +12,7 @@ from experiments import (
     loop_learning,
     loop_meta_prior,
     loop_readings,
+    loop_reconstruction,
     loop_tuning,
 )
 
@@ -57,7 +58,7 @@ def test_bcql_approaches_the_chains_returns(tmp_path):
 
 def use_agents(monkeypatch, *names):
     """Each agent costs a compilation or two."""
-    for module in (loop_readings, loop_tuning, loop_exploration):
+    for module in (loop_readings, loop_tuning, loop_exploration, loop_reconstruction):
         monkeypatch.setattr(module, "AGENTS", names)
     for module in (loop_exploration, loop_learning):
         monkeypatch.setattr(module, "RIVALS", names[:1])
@@ -81,6 +82,19 @@ def test_exploration_reports_both_readings_at_both_sizes(tmp_path, monkeypatch):
     loop_exploration.main(tmp_path, seeds=16, steps=400, tuned=tmp_path)
     assert summary(tmp_path).unstack().shape == (2 * 2 * 3, 4)
     assert len(list(tmp_path.glob("figure-2*.png"))) == 8
+
+
+def test_reconstructions_change_what_they_name(tmp_path, monkeypatch):
+    use_agents(monkeypatch, "bcql", "catql")
+    monkeypatch.setattr(loop_reconstruction, "MODES", {"fixed": loop_reconstruction.MODES["0 and 10"]})
+    monkeypatch.setattr(loop_reconstruction, "NOISE_POWERS", {"variance": 0.5})
+    loop_reconstruction.main(tmp_path, seeds=16, steps=400)
+    means = summary(tmp_path).xs("return_mean", level="metric").droplevel("agent")
+    assert means["reset; fixed; variance"] < means["no reset; fixed; variance"]
+    sample = ju.sample_env(loop_reconstruction.Reconstruction("reset", "fixed", "variance"), 0)
+    default = ju.sample_env(ju.make_env("modified-loop"), 0)
+    assert sample.reward_mean[8, 0].tolist() == [0, 10]
+    np.testing.assert_allclose(sample.reward_std**2, default.reward_std, rtol=1e-5)
 
 
 def test_vpi_vanishes_at_the_last_state_for_bcql_but_not_catql(tmp_path, monkeypatch):
