@@ -76,6 +76,11 @@ class Model:
         """These rows of `lookahead`, as a new matrix."""
         return self._matrix(self.weights.take(rows, 0), self.successors.take(rows, 0))
 
+    def replace_moves(self, moves: sparse.csr_array, states: np.ndarray, rows: np.ndarray) -> None:
+        """Give these states other rows, in a matrix that `moves` returned."""
+        for entries, table in ((moves.data, self.weights), (moves.indices, self.successors)):
+            entries.reshape(self.num_states, -1)[states] = table.take(rows, 0)
+
     def ahead(self, values: Values) -> Pairs:
         """Each pair's discounted expectation of the next state's value."""
         return (self.lookahead @ values).reshape(self.rewards.shape)

@@ -14,6 +14,7 @@ from .graphs import Mask, head_for, recurring
 from .model import ROUNDING, Model, Policy, Rounded, row_max
 
 FIRST_SWEEPS, MAX_SWEEPS = 8, 1024  # of improvement after an evaluation; they double each time
+SCALE_STEP = 1e4  # between the sizes of reward among which loops are sought
 
 
 class Evaluated(NamedTuple):
@@ -49,7 +50,7 @@ def undiscounted_start(model: Model) -> Policy:
     """A policy that stays for ever where that costs nothing or pays, and otherwise heads for an end.
 
     Iteration would find such loops too, but not one whose rewards are lost in the rounding of a far
-    larger one beside it. So they are sought here among themselves.
+    larger one beside it. So they are sought here first among the smallest rewards, and then upwards.
     """
     rewards = model.rounded_rewards.value
     policy = head_for(model, model.available & (model.stop > 0), model.available.argmax(1))
@@ -57,12 +58,14 @@ def undiscounted_start(model: Model) -> Policy:
     policy = np.where(free.any(1), free.argmax(1), policy)
     if not ((rewards > 0) & (model.stop == 0)).any():
         return policy
-    for loops in (free, recurring(model, model.available)):
+    sizes = np.abs(rewards[(rewards != 0) & (model.stop == 0)])
+    scales = SCALE_STEP ** (np.unique(np.floor(np.log(sizes) / np.log(SCALE_STEP))) + 1)
+    for loops in (free, *(recurring(model, model.available & (np.abs(rewards) <= x)) for x in scales)):
         if (loops & (rewards > 0)).any():
             inside, current = loops.any(1), np.arange(model.num_actions) == policy[:, None]
             first = np.where(inside & ~(loops & current).any(1), loops.argmax(1), policy)
             best = iterate(model, first, np.where(inside[:, None], loops, current))
-            policy = np.where(best.gain.value > 0, best.policy, policy)
+            policy = np.where(best.gain.value >= 0, best.policy, policy)
     return policy
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
+from scipy import sparse
 
 from .model import ROUNDING, Model, Pairs, Rounded, Values, row_max
 
@@ -11,7 +12,6 @@ MAX_IMPROVEMENTS = 200
 BLOCK, MAX_BLOCKS = 6, 12  # sweeps of one policy between extrapolations, and the most of those
 MEMORY = 5  # blocks that an extrapolation mixes
 RIDGE = 1e-10  # keeps the mix defined when their changes are parallel
-ENOUGH_PROGRESS = 0.03  # of the bound's width, after which improving the policy gains more than sweeping it
 MAX_SWEEPS = 3000  # that may remain at the present rate; past this, exact evaluation is cheaper
 
 
@@ -48,16 +48,21 @@ def modified_policy_iteration(model: Model, tolerance: float) -> tuple[Pairs, bo
         low, high = np.minimum(low * longest, low * shortest), np.maximum(high * longest, high * shortest)
         return (low + high) / 2, (high - low).max() / 2
 
-    values, q_values, policy = np.zeros(model.num_states), model.rewards, model.rewards.argmax(1)
-    for _ in range(MAX_IMPROVEMENTS):
+    values, q_values = np.zeros(model.num_states), model.rewards
+    rows = model.chosen(q_values.argmax(1))
+    moves, rewards = model.moves(rows), model.rewards.take(rows)
+    for improvements in range(MAX_IMPROVEMENTS):
         previous, values = values, row_max(q_values)
         middle, width = bounds(values - previous)
         if width + ROUNDING * longest * np.abs(values).max() <= tolerance:
             return q_values + (1 - model.stop) * middle.repeat(model.states_per_mdp)[:, None], True
-        beaten = np.flatnonzero(q_values.take(model.chosen(policy)) < values)
-        policy[beaten] = q_values.take(beaten, 0).argmax(1)
-        goal = max(ENOUGH_PROGRESS * width, tolerance / 2)
-        for values, change in _sweep(model, model.chosen(policy), values):  # noqa: B007, B020
+        beaten = np.flatnonzero(q_values.take(rows) < values)
+        rows[beaten] = better = beaten * model.num_actions + q_values.take(beaten, 0).argmax(1)
+        rewards[beaten] = model.rewards.take(better)
+        model.replace_moves(moves, beaten, better)
+        # The fewer actions changed, the more closely this policy is worth evaluating.
+        goal = max(width * len(beaten) / len(rows) if improvements else width, tolerance / 2)
+        for values, change in _sweep(moves, rewards, values):  # noqa: B007, B020
             if (left := bounds(change)[1]) <= goal:
                 break
         q_values = model.ahead(values)
@@ -67,12 +72,11 @@ def modified_policy_iteration(model: Model, tolerance: float) -> tuple[Pairs, bo
     return q_values, False
 
 
-def _sweep(model: Model, rows: Int[np.ndarray, " state"], values: Values) -> Iterator[tuple[Values, Values]]:
+def _sweep(moves: sparse.csr_array, rewards: Values, values: Values) -> Iterator[tuple[Values, Values]]:
     """One policy's values, and their last change, after each block of sweeps.
 
     Each block starts from the mix of the earlier ones that changes least (Anderson 1965).
     """
-    moves, rewards = model.moves(rows), model.rewards.take(rows)
     results, changes = np.empty((2, MAX_BLOCKS, len(values)))
     products = np.empty((MAX_BLOCKS, MAX_BLOCKS))
     for block in range(MAX_BLOCKS):

@@ -47,5 +47,5 @@ def test_presets_and_the_clipping_check_work_inside_jit():
 
 def test_the_default_loop_is_the_papers_task():
     assert ju.solve(ju.sample_env(LOOP, np.arange(4000))).q_values[:, 0, 0].mean() < 5.2
-    results = ju.sweep(ju.make_agent("bcql", LOOP), LOOP, 1000, 4000)
+    results = ju.sweep(ju.make_agent("bcql", LOOP), LOOP, 2000, 4000)
     assert results["optimal_episode_share"].mean() > 0.7

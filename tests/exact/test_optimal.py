@@ -96,6 +96,13 @@ def test_waiting_for_nothing_is_chosen_only_if_it_is_best(cost, value, action):
     assert (solution.values[0], solution.policy[0]) == (value, action)
 
 
+@pytest.mark.parametrize(("back", "value"), [(2e-6, np.inf), (1e-6, -0.5e-6), (0, -1e10)])
+def test_a_loop_of_tiny_rewards_is_seen_beside_a_huge_one(back, value):
+    rows = ([1, 1, 1, 2, 2], [0, 1, 2, 0, 1], [0, 2, 2, 1, 1], [-1e10, -1e10, -1e-6, -1e-6, back])
+    mdp = ju.sparse_mdp(*(np.append(x, 0) for x in rows), terminated=[1, 0, 0, 0, 0, 1], discount=1)
+    assert ju.solve(mdp).values[1] == pytest.approx(value)
+
+
 def test_the_policy_reaches_the_goal_though_every_move_ties():
     maze = ju.grid_world("S...\n.##.\n...G", discount=1)
     assert (ju.solve(maze, policy=ju.solve(maze).policy).values == 1).all()
