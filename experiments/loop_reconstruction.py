@@ -1,4 +1,4 @@
-"""How far Antonov and Dayan's ranking depends on the parts of the modified loop that we had to reconstruct."""
+"""How far Antonov and Dayan's ranking depends on what we had to reconstruct."""
 
 import itertools
 from pathlib import Path

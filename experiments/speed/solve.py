@@ -93,9 +93,8 @@ def main(
     cases = itertools.product(STRUCTURES, sizes, DISCOUNTS)
     table = pd.DataFrame([compare(*case, tolerance, repeats) for case in cases])
     output.table("solve", table)
-    print(
-        f"Speedup: {stats.gmean(table['speedup']):.2f} in geometric mean, {table['speedup'].min():.2f} at least"
-    )
+    speedup = table["speedup"]
+    print(f"Speedup: {stats.gmean(speedup):.2f} in geometric mean, and at least {speedup.min():.2f}")
 
 
 if __name__ == "__main__":

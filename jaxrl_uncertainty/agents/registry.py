@@ -16,7 +16,6 @@ from .deep import NETWORK_AGENTS
 from .distributional import bcql, bql, catql, qql
 from .estimators import double_q, eql, q, soft_q, uql
 from .planners import dyna_bcql, psrl, ucbvi
-from .presets import PRESETS as PRESETS
 from .presets import find_preset
 
 AGENTS: dict[str, Callable[..., Agent]] = {

@@ -195,7 +195,7 @@ def _list_outcomes(transitions: Any) -> tuple[Any, Int[np.ndarray, "state action
         num_states, num_actions = entries.shape[1], entries.shape[0] // entries.shape[1]
         if not entries.nnz:
             raise InputError("an MDP needs at least one outcome")
-        row_at = _arrange(*np.divmod(entries.row, num_actions), num_states, num_actions)
+        row_at = _arrange(entries.row // num_actions, entries.row % num_actions, num_states, num_actions)
         probs = check_numbers("transitions", entries.data, low=0)
         return probs[row_at] * (row_at >= 0), entries.col[row_at] * (row_at >= 0)
     probs = check_numbers("transitions", transitions, low=0)

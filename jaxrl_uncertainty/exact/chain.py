@@ -87,7 +87,7 @@ class Chain:
         raise InputError("episodes last too long for their values to be resolved; lower the discount")
 
     def _expected_change(self, values: Values) -> tuple[Values, Values]:
-        """moves @ values - values, and the size of its terms. Differences keep it accurate near discount 1."""
+        """moves @ values - values, and the size of its terms. Differences stay accurate near discount 1."""
         steps = self.moves.data * (values[self.moves.indices] - values[self.source])
         lost = np.where(self.free, self.stop, 1) * values
         change, size = (np.bincount(self.source, x, len(values)) * self.free for x in (steps, np.abs(steps)))

@@ -35,7 +35,9 @@ class Model:
     """
 
     def __init__(self, mdp: TabularMDP) -> None:
-        *_, self.states_per_mdp, self.num_actions, num_outcomes = mdp.next_state.shape
+        self.states_per_mdp: int = mdp.spaces.num_states
+        self.num_actions: int = mdp.spaces.num_actions
+        num_outcomes = mdp.next_state.shape[-1]
         self.mdp, self.available = mdp, mdp.available.reshape(-1, self.num_actions)
         self.num_states = len(self.available)
         self._discount = np.asarray(mdp.discount, np.float64)[..., None, None]

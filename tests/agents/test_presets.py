@@ -45,7 +45,15 @@ def test_presets_and_the_clipping_check_work_inside_jit():
     chex.assert_trees_all_close(jax.jit(build)(0.3), build(0.3), rtol=1e-5, atol=1e-7)
 
 
+def test_a_traced_discount_or_support_skips_the_clipping_check():
+    def build(discount, top):
+        return ju.make_agent("catql", LOOP, discount=discount, support=(-40, top), prior="uniform")
+
+    for traced in (jax.jit(lambda x: build(x, 50.0))(0.9), jax.jit(lambda x: build(0.9, x))(50.0)):
+        chex.assert_trees_all_close(traced, build(0.9, 50.0), rtol=1e-5, atol=1e-5)
+
+
 def test_the_default_loop_is_the_papers_task():
     assert ju.solve(ju.sample_env(LOOP, np.arange(4000))).q_values[:, 0, 0].mean() < 5.2
-    results = ju.sweep(ju.make_agent("bcql", LOOP), LOOP, 2000, 4000)
+    results = ju.sweep(ju.make_agent("bcql", LOOP), LOOP, 1000, 4000)
     assert results["optimal_episode_share"].mean() > 0.7
