@@ -55,7 +55,7 @@ def tune(
     from ..storage.merging import merge_results
     from ..storage.netcdf import RESULTS, write_results
     from ..tuning.spaces import check_space, default_space
-    from .building import build_env, fixed_settings, settings_by_agent
+    from .building import announce_presets, build_env, fixed_settings, settings_by_agent
     from .output import console, destination, main_metrics, report_files, write_report
 
     ju.setup()
@@ -67,6 +67,7 @@ def tune(
         spaces[name] = check_space(
             name, problem, space or default_space(name, problem, fixed[name]), fixed[name]
         )
+    announce_presets({name: [*fixed[name], *spaces[name]] for name in spaces}, problem)
     effort: dict[str, Any] = {
         "candidates": candidates,
         "seeds": seeds,
