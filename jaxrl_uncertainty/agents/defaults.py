@@ -9,7 +9,8 @@ from jaxtyping import ArrayLike, Float
 
 from ..core import Problem, Spec
 from ..core.errors import check_flag, check_name, check_number
-from ..core.tracing import is_traced, largest, smallest
+from ..core.schedules import RescaledLinear
+from ..core.tracing import array_module, is_traced, largest, smallest
 
 # Each projection adds variance in proportion to the atoms' spacing, so mass spills past the true returns as
 # 1 / atoms. A margin of SPILL / (atoms - 3) ranges of returns holds the worst loss of mean, measured at
@@ -62,7 +63,7 @@ def prior_range(spec: Spec, optimistic: bool, reach: float) -> tuple[float, floa
 
 
 def default_num_atoms(spec: Spec) -> int:
-    """Atoms for a Dirichlet belief: 13 for a bandit, down to 3 where returns span 6 steps or more.
+    """Atoms for the published BCQL: 13 for a bandit, down to 3 where returns span 6 steps or more.
 
     Each atom is at least one count of prior, and the more there are, the sooner the belief grows sure of
     bootstrapped targets that still hold that prior. The projection keeps means with any number.
@@ -71,6 +72,24 @@ def default_num_atoms(spec: Spec) -> int:
     (floor, ceiling), longest = spec.closed_range(), spec.effective_horizon()
     fewest = 7 if spec.horizon and ceiling - floor > 20 * longest * spec.reward_scale() else 3
     return max(fewest, 1 + 2 * math.ceil(6 / longest))
+
+
+def horizon(spec: Spec) -> Float[ArrayLike, ""]:
+    """The effective horizon. Where nothing bounds it, the number of states stands in."""
+    declared = spec.step_rewards or spec.final_rewards
+    longest = (spec if declared else dataclasses.replace(spec, step_rewards=(0.0, 0.0))).effective_horizon()
+    xp = array_module(longest)
+    return xp.where(xp.isfinite(longest), longest, float(spec.spaces.num_states))
+
+
+def is_episodic(spec: Spec) -> bool:
+    """Whether some steps end an episode and others go on. A target's noise is then as large as a value."""
+    return spec.step_rewards is not None and spec.final_rewards is not None
+
+
+def rescaled_rate(spec: Spec, horizons: float) -> RescaledLinear:
+    """The default learning rate, under which an initial error fades about as n^-horizons at any discount."""
+    return RescaledLinear(horizons * (horizon(spec) - 1))
 
 
 def choose[Part: eqx.Module](kind: str, choice: str | Part, named: Mapping[str, Callable[[], Part]]) -> Part:

@@ -1,27 +1,53 @@
 """Recipes for the agents of Antonov and Dayan (2024)."""
 
+import math
 from typing import Any
 
+import numpy as np
+import scipy.special
+
 from ..backups import BACKUPS, Backup
-from ..beliefs import CategoricalBelief, DirichletBelief, NormalGammaBelief, QuantileBelief
+from ..beliefs import (
+    AdaptiveDirichletBelief,
+    CategoricalBelief,
+    CentredBelief,
+    DirichletBelief,
+    NormalGammaBelief,
+    QuantileBelief,
+)
+from ..beliefs.adaptive import REACH
 from ..beliefs.normal_gamma import UPDATES
-from ..core import Agent, ExplorationRule, PowerDecay, Problem
-from ..core.errors import check_count, check_flag, check_name, check_number, check_support, require
-from ..core.tracing import array_module
+from ..core import Agent, Belief, ExplorationRule, Problem, Spec
+from ..core.errors import (
+    check_count,
+    check_flag,
+    check_name,
+    check_number,
+    check_numbers,
+    check_support,
+    require,
+)
+from ..core.schedules import RescaledLinear
+from ..core.tracing import array_module, largest
+from ..exploration import VPI
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
 from ..numerics.normal_gamma import MIN_SHAPE, NormalGamma
 from .belief_agent import BeliefAgent
+from .centring import centred_belief, centred_rate
 from .defaults import (
     agent_spec,
     choose,
     default_num_atoms,
     default_support,
+    horizon,
+    is_episodic,
     own_discount,
     prior_range,
+    rescaled_rate,
     sizing_spec,
 )
 from .parts import make_learning_rate, make_rule
-from .priors import prior_moments, prior_probabilities, prior_quantiles, spaced_atoms
+from .priors import moments, prior_moments, prior_probabilities, prior_quantiles, spaced_atoms
 
 MAX_ATOMS = 10_000
 PRIOR_FLOOR = 0.05  # of a uniform atom's probability; without it an empty atom makes the prior infinite
@@ -29,7 +55,19 @@ MAX_QUANTILES = 1000  # an update compares every pair
 MIN_PRIOR_COUNT = 0.01  # BQL's, where the variance of Q alone exceeds the prior's variance
 OPTIMISTIC_REACH = 0.398  # of BQL's prior, in ranges of returns, as tuned for docs/leaderboard.md
 EPISTEMIC_SHARE = 0.9  # of the variance of BQL's prior: the part that is uncertainty about Q
-SOLVERS: dict[str, type[DirichletSolver]] = {"increment": IncrementSolver, "minka": MinkaSolver}
+# Where episodes end by chance, one early ending must not convince BQL. Its prior is wider, and noisier.
+EPISODIC_REACH, EPISODIC_SHARE = 1.0, 0.5
+CATEGORICAL_HORIZONS, QUANTILE_HORIZONS = 1.5, 1.0  # how fast the default rates forget
+QUANTILE_STEP = 0.75  # of the support's width: the first step of a quantile
+DEFAULT_ATOMS = 51
+VPI_WEIGHT = 30.0  # later choices that a discovery improves. At 1, an action 0.3 std behind is never retried
+FIXED_HORIZONS = 2.0  # sets how fast a Dirichlet on fixed atoms forgets
+UNKNOWN_NOISE = 0.25  # of the size of the rewards: the noise that a prior without optimism allows for
+SOLVERS: dict[str, type[DirichletSolver]] = {
+    "published": IncrementSolver,
+    "increment": IncrementSolver,
+    "minka": MinkaSolver,
+}
 
 
 def bcql(
@@ -40,32 +78,66 @@ def bcql(
     prior_strength: float = 1.0,
     optimistic: bool = True,
     discount: float | None = None,
-    solver: str | DirichletSolver = "increment",
-    exploration: str | ExplorationRule = "vpi",
+    solver: str | DirichletSolver | None = None,
+    exploration: str | ExplorationRule | None = None,
     backup: str | Backup = "max",
 ) -> Agent:
-    """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI."""
-    spec = agent_spec(env, discount)
-    count = (
-        default_num_atoms(sizing_spec(env, spec))
-        if num_atoms is None
-        else check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
-    )
+    """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI.
+
+    By default the belief forgets stale targets, and its atoms follow the returns unless a `support` or a
+    `prior` places them. With solver="published", or any other solver, it is Antonov and Dayan's exactly.
+    """
+    spec, is_published = agent_spec(env, discount), solver is not None
+    strength = check_number("prior_strength", prior_strength, low=1)
+    if num_atoms is None and not isinstance(prior, str):
+        num_atoms = max((*check_numbers("prior", prior).shape[-1:], 2))
+    elif num_atoms is None:
+        num_atoms = default_num_atoms(sizing_spec(env, spec)) if is_published else DEFAULT_ATOMS
+    count, operator = check_count("num_atoms", num_atoms, 2, MAX_ATOMS), choose("backup", backup, BACKUPS)
     bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
-    atoms = spaced_atoms(bounds, count)
-    probs = array_module(prior).maximum(prior_probabilities(env, atoms, prior), PRIOR_FLOOR / len(atoms))
-    concentration = (
-        check_number("prior_strength", prior_strength, low=1) * probs / probs.min(-1, keepdims=True)
+    probs = prior_probabilities(env, spaced_atoms(bounds, count), prior)
+    belief: Belief
+    if solver is not None:
+        probs = array_module(probs).maximum(probs, PRIOR_FLOOR / count)
+        concentration = strength * probs / probs.min(-1, keepdims=True)
+        update = choose("solver", solver, SOLVERS)
+        belief = DirichletBelief(concentration, bounds, own_discount(spec), spec.spaces, update, operator)
+    else:
+        is_vague = isinstance(prior, str) and prior == "uniform"
+        fixed = None if is_vague and support is None else bounds
+        values = _values(spec, fixed, None if is_vague else probs, strength, optimistic, operator)
+        if fixed is None:
+            probs = scipy.special.softmax(-(np.linspace(-REACH, REACH, count) ** 2) / 2)[None, None]
+        rate = values.learning_rate if fixed is None else rescaled_rate(spec, FIXED_HORIZONS)
+        belief = AdaptiveDirichletBelief(values, strength * probs, rate, fixed)
+    default_rule = VPI(1.0 if is_published else VPI_WEIGHT)
+    return BeliefAgent(belief, make_rule(default_rule if exploration is None else exploration, spec))
+
+
+def _values(
+    spec: Spec, support: Any, probs: Any, strength: Any, optimistic: bool, backup: Backup
+) -> CentredBelief:
+    """The default BCQL's belief about Q. It starts from the moments of `probs`, or else from a range."""
+    low, high = spec.return_range() if support is None else support
+    worst, best = spec.value_range() if support is None else support
+    is_optimistic = check_flag("optimistic", optimistic)
+    if probs is None:
+        mean = best if is_optimistic else (worst + best) / 2
+        std = (high - low) / math.sqrt(3 if is_optimistic else 12)  # a uniform value's distance from there
+    else:
+        mean, variance = moments(spaced_atoms(support, probs.shape[-1]), probs)
+        std = variance**0.5
+    size = spec.reward_scale() if support is None else (high - low) / horizon(spec)
+    return centred_belief(
+        spec,
+        mean=mean,
+        std=std,
+        noise=0.0 if is_optimistic else largest(spec.reward_noise(), UNKNOWN_NOISE * size),
+        strength=strength,
+        value_range=(worst, best),
+        learning_rate=centred_rate(spec),
+        backup=backup,
     )
-    belief = DirichletBelief(
-        concentration,
-        bounds,
-        own_discount(spec),
-        spec.spaces,
-        choose("solver", solver, SOLVERS),
-        choose("backup", backup, BACKUPS),
-    )
-    return BeliefAgent(belief, make_rule(exploration, spec))
 
 
 def bql(
@@ -83,18 +155,17 @@ def bql(
     """Bayesian Q-learning: normal-gamma beliefs about Gaussian returns, explored by VPI.
 
     The first predicted return has the mean and variance of `prior` on `support`. Of that variance,
-    `prior_variance` is uncertainty about Q, by default 90%. The support limits nothing afterwards.
+    `prior_variance` is uncertainty about Q, by default 90%, or half in episodes. The support limits nothing.
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
     # An optimistic prior has the tuned reach. From the middle, the prior must cover every return.
     reach = OPTIMISTIC_REACH if check_flag("optimistic", optimistic) else 1
+    reach, share = (EPISODIC_REACH, EPISODIC_SHARE) if is_episodic(spec) else (reach, EPISTEMIC_SHARE)
     bounds = check_support(prior_range(spec, optimistic, reach) if support is None else support)
     mean, variance = prior_moments(env, bounds, prior)
     q_variance = (
-        EPISTEMIC_SHARE * variance
-        if prior_variance is None
-        else check_number("prior_variance", prior_variance)
+        share * variance if prior_variance is None else check_number("prior_variance", prior_variance)
     )
     require(q_variance > 0, "prior_variance must be above 0; without it, the prior must have some variance")
     shape = check_number("prior_shape", prior_shape, low=MIN_SHAPE)
@@ -123,14 +194,17 @@ def catql(
 ) -> Agent:
     """Categorical Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI.
 
-    A rate that is given is constant unless `decay` is given too. By default it is 1, with decay 0.5.
+    A rate that is given is constant unless `decay` is given too. By default it follows the horizon.
     """
     spec = agent_spec(env, discount)
     count = check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
     bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
+    rate = rescaled_rate(spec, CATEGORICAL_HORIZONS)
+    if is_episodic(spec):  # start from a half, lest one early ending leave a pair no spread to explore by
+        rate = RescaledLinear(2 * rate.delay + 1, scale=0.5)
     belief = CategoricalBelief(
         prior_probabilities(env, spaced_atoms(bounds, count), prior),
-        make_learning_rate(*_rate_and_decay(learning_rate, decay, default_rate=1.0)),
+        make_learning_rate(learning_rate, decay, rate),
         own_discount(spec),
         spec.spaces,
         bounds,
@@ -154,24 +228,18 @@ def qql(
     """Quantile Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI.
 
     The rate is in the units of the rewards. One that is given is constant unless `decay` is given too.
-    By default it is half the support's width, with decay 0.5. The support only places the prior.
+    By default it follows the support's width and the horizon. The support only places the prior.
     """
     spec = agent_spec(env, discount)
     # Outer quantiles move slowly, so a wide prior lingers. A step wider than the prior ends all optimism.
     bounds = check_support(prior_range(spec, optimistic, reach=1 / 3) if support is None else support)
-    rate, decay = _rate_and_decay(learning_rate, decay, default_rate=(bounds[1] - bounds[0]) / 2)
+    width = bounds[1] - bounds[0]
+    rate = RescaledLinear(rescaled_rate(spec, QUANTILE_HORIZONS).delay, scale=QUANTILE_STEP * width)
     belief = QuantileBelief(
         prior_quantiles(env, bounds, prior, check_count("num_quantiles", num_quantiles, 1, MAX_QUANTILES)),
-        PowerDecay(check_number("learning_rate", rate, low=0), check_number("decay", decay, 0, 1)),
+        make_learning_rate(learning_rate, decay, rate, unit=width / 2, high=math.inf),
         own_discount(spec),
         spec.spaces,
         backup=choose("backup", backup, BACKUPS),
     )
     return BeliefAgent(belief, make_rule(exploration, spec))
-
-
-def _rate_and_decay(rate: float | None, decay: float | None, default_rate: float) -> tuple[float, float]:
-    """The paper's rates are constant, so a given one is too. The default decays, so values settle."""
-    if rate is None:
-        return default_rate, 0.5 if decay is None else decay
-    return rate, 0.0 if decay is None else decay

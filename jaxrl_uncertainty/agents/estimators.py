@@ -14,52 +14,66 @@ from ..backups import (
     UnbiasedTemperature,
 )
 from ..beliefs import DoubleBelief, EnsembleBelief, MomentBelief, ScalarBelief
-from ..core import Agent, ExplorationRule, InputError, Problem, Spec
+from ..core import Agent, Belief, ExplorationRule, InputError, PowerDecay, Problem, Schedule, Spec
 from ..core.errors import check_count, check_flag, check_name, check_number, check_numbers
 from ..core.tracing import array_module, largest, smallest
+from ..exploration import EpsilonGreedy
+from ..exploration.disagreement import RetryDisputed
 from .belief_agent import BeliefAgent
-from .defaults import agent_spec, choose, own_discount
+from .centring import centred_belief, centred_rate
+from .defaults import agent_spec, choose, horizon, is_episodic, own_discount, rescaled_rate
 from .parts import make_learning_rate, make_rule
 
 MAX_MEMBERS = 10_000
 NOISE_ALLOWANCE = 2.0  # times the declared reward noise; with less, unlucky actions stay underestimated
 # An estimated beta is high just when the noise has widened a gap, so one stream needs less than Fox's.
-MULTIPLIERS = {"moments": 0.25, "bootstrap": 0.125, "independent": 1.0}
+# The centred form's variance errs on the wide side, which has the same effect.
+MULTIPLIERS = {"centred": 1.5, "moments": 0.25, "bootstrap": 0.125, "independent": 1.0}
+# How fast the default rates forget, in horizons. Tables that share the data out must average for longer,
+# and more so in episodes, whose targets are noisier.
+HORIZONS, SHARED_HORIZONS, EPISODIC_HORIZONS = 1.5, 1.0, 0.6
+LEAST_EPSILON = 0.179  # at a state's first visit, as tuned for docs/leaderboard.md
+LONG_HORIZON = 100  # a wrong choice costs more value the longer the horizon, so epsilon rises to 1 here
+DOUBLE_WIDTH, ENSEMBLE_WIDTH = 3.0, 1.0  # of the bonus for disagreement; two tables often agree by chance
 
 
 def q(
     env: Problem,
-    learning_rate: float = 1.0,
-    decay: float = 0.58,
+    learning_rate: float | None = None,
+    decay: float | None = None,
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule = "epsilon-decay:0.179",
+    exploration: str | ExplorationRule | None = None,
     backup: str | Backup = "max",
 ) -> Agent:
     """Q-learning, by default epsilon-greedy with epsilon falling as 1 / sqrt(visits to the state)."""
     spec = agent_spec(env, discount)
-    belief = ScalarBelief(**_shared(spec, initial_value, optimistic, learning_rate, decay, backup))
-    return BeliefAgent(belief, make_rule(exploration, spec))
+    rate = make_learning_rate(learning_rate, decay, rescaled_rate(spec, HORIZONS))
+    belief = ScalarBelief(**_shared(spec, initial_value, optimistic, rate, backup))
+    rule = EpsilonGreedy(_epsilon(spec)) if exploration is None else exploration
+    return BeliefAgent(belief, make_rule(rule, spec))
 
 
 def double_q(
     env: Problem,
-    learning_rate: float = 1.0,
-    decay: float = 0.6,
+    learning_rate: float | None = None,
+    decay: float | None = None,
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule = "epsilon-decay:10",
+    exploration: str | ExplorationRule | None = None,
     backup: str | Backup = "max",
 ) -> Agent:
     """Double Q-learning: one table chooses the next action, and the other values it.
 
-    An action untried in one table is judged by the other, which undoes optimism, so chance must explore.
+    By default it is epsilon-greedy, with a bonus for an action on which the tables disagree.
     """
     spec = agent_spec(env, discount)
-    belief = DoubleBelief(**_shared(spec, initial_value, optimistic, learning_rate, decay, backup))
-    return BeliefAgent(belief, make_rule(exploration, spec))
+    rate = make_learning_rate(learning_rate, decay, _shared_rate(spec))
+    belief = DoubleBelief(**_shared(spec, initial_value, optimistic, rate, backup))
+    rule = RetryDisputed(_epsilon(spec), DOUBLE_WIDTH) if exploration is None else exploration
+    return BeliefAgent(belief, make_rule(rule, spec))
 
 
 def soft_q(
@@ -68,12 +82,12 @@ def soft_q(
     beta: float | None = None,
     cooling: float = 22.4,
     prior_policy: Any = 1.0,
-    learning_rate: float = 1.0,
-    decay: float = 0.527,
+    learning_rate: float | None = None,
+    decay: float | None = None,
     initial_value: Any = None,
     optimistic: bool = True,
     discount: float | None = None,
-    exploration: str | ExplorationRule = "epsilon-decay:0.164",
+    exploration: str | ExplorationRule | None = None,
 ) -> Agent:
     """Soft Q-learning: mellowmax at G-learning's beta = slope * steps, or at a constant beta.
 
@@ -89,11 +103,11 @@ def soft_q(
 
 def eql(
     env: Problem,
-    form: str = "moments",
+    form: str = "centred",
     multiplier: float | None = None,
     num_members: int = 10,
-    learning_rate: float = 1.0,
-    decay: float = 0.6,
+    learning_rate: float | None = None,
+    decay: float | None = None,
     initial_value: Any = None,
     optimistic: bool = True,
     initial_std: float | None = None,
@@ -111,40 +125,56 @@ def eql(
     spec = agent_spec(env, discount)
     worst, best = _finite_range(spec)
     # Members' starting noise feeds their backups, so it is kept to the size of one reward.
-    default_std = largest((best - worst) / 2 if form == "moments" else 0, spec.reward_scale())
+    default_std = largest((best - worst) / 2 if form in ("centred", "moments") else 0, spec.reward_scale())
     std = default_std if initial_std is None else initial_std
     noise = NOISE_ALLOWANCE * spec.reward_noise() if prior_noise is None else prior_noise
     noise, size = (
         check_number("prior_noise", noise, low=0),
         check_count("num_members", num_members, 2, MAX_MEMBERS),
     )
-    fields = _shared(spec, initial_value, optimistic, learning_rate, decay, backup)
-    fields["initial_std"] = check_number("initial_std", std, low=0)
-    if form == "moments":
-        return BeliefAgent(MomentBelief(**fields, prior_noise=noise), make_rule(exploration, spec))
-    belief = EnsembleBelief(**fields, num_members=size, bootstrap=form == "bootstrap")
+    std = check_number("initial_std", std, low=0)
+    default_rate = centred_rate(spec) if form == "centred" else _shared_rate(spec)
+    rate = make_learning_rate(learning_rate, decay, default_rate)
+    fields = _shared(spec, initial_value, optimistic, rate, backup)
+    belief: Belief
+    if form == "centred":
+        belief = centred_belief(
+            spec,
+            mean=fields["initial_value"],
+            std=std,
+            noise=noise,
+            strength=1.0,
+            value_range=spec.value_range(),
+            learning_rate=rate,
+            backup=fields["backup"],
+        )
+    elif form == "moments":
+        belief = MomentBelief(**fields, initial_std=std, prior_noise=noise)
+    else:
+        belief = EnsembleBelief(**fields, initial_std=std, num_members=size, bootstrap=form == "bootstrap")
     return BeliefAgent(belief, make_rule(exploration, spec))
 
 
 def uql(
     env: Problem,
-    multiplier: float = 0.5,
+    multiplier: float = 1.0,
     prior_policy: Any = 1.0,
     num_members: int = 5,
     bootstrap: bool = True,
-    learning_rate: float = 1.0,
-    decay: float = 0.6,
+    learning_rate: float | None = None,
+    decay: float | None = None,
     initial_value: Any = None,
     optimistic: bool = True,
     initial_std: float | None = None,
     discount: float | None = None,
-    exploration: str | ExplorationRule = "epsilon-decay:10",
+    exploration: str | ExplorationRule | None = None,
 ) -> Agent:
     """Unbiased soft Q-learning: an ensemble, and the mellowmax that matches its highest mean."""
     form = "bootstrap" if check_flag("bootstrap", bootstrap) else "independent"
     backup = Mellowmax(MatchedTemperature(multiplier), prior_policy)
     # Members that start far apart make the backup so soft that unexplored states look bad.
     spread = 0.1 * env.spec.reward_scale() if initial_std is None else initial_std
+    rule = RetryDisputed(_epsilon(agent_spec(env, discount)), ENSEMBLE_WIDTH)
     return eql(
         env,
         form,
@@ -155,17 +185,24 @@ def uql(
         optimistic=optimistic,
         initial_std=spread,
         discount=discount,
-        exploration=exploration,
+        exploration=rule if exploration is None else exploration,
         backup=backup,
     )
+
+
+def _shared_rate(spec: Spec) -> Schedule:
+    return rescaled_rate(spec, EPISODIC_HORIZONS if is_episodic(spec) else SHARED_HORIZONS)
+
+
+def _epsilon(spec: Spec) -> PowerDecay:
+    return PowerDecay(largest(LEAST_EPSILON, smallest(horizon(spec) / LONG_HORIZON, 1.0)), 0.5)
 
 
 def _shared(
     spec: Spec,
     initial_value: Any,
     optimistic: bool,
-    learning_rate: float,
-    decay: float,
+    learning_rate: Schedule,
     backup: str | Backup,
 ) -> dict[str, Any]:
     """The fields of TemporalDifference."""
@@ -179,7 +216,7 @@ def _shared(
         "spaces": spec.spaces,
         "discount": own_discount(spec),
         "initial_value": initial,
-        "learning_rate": make_learning_rate(learning_rate, decay),
+        "learning_rate": learning_rate,
         "backup": choose("backup", backup, BACKUPS),
     }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..core import ExplorationRule, InputError, PowerDecay, Spec
+from ..core import ExplorationRule, InputError, PowerDecay, Schedule, Spec
 from ..core.errors import check_name, check_number
 from ..core.plugins import is_reference, load_part
 from ..exploration import UCB, VPI, Boltzmann, CVaR, EpsilonGreedy, Greedy, Thompson
@@ -35,6 +35,14 @@ def make_rule(exploration: str | ExplorationRule, spec: Spec) -> ExplorationRule
     return RULES[name](check_number(f"the number after {name}:", number))
 
 
-def make_learning_rate(learning_rate: float, decay: float) -> PowerDecay:
-    """The schedule learning_rate * n^-decay, for the n-th update of a pair."""
-    return PowerDecay(check_number("learning_rate", learning_rate, 0, 1), check_number("decay", decay, 0, 1))
+def make_learning_rate(
+    learning_rate: float | None, decay: float | None, default: Schedule, unit: float = 1.0, high: float = 1.0
+) -> Schedule:
+    """The schedule learning_rate * n^-decay for a pair's n-th update, or `default` if neither is given.
+
+    A rate that is given alone is constant. A decay that is given alone starts from the rate `unit`.
+    """
+    if learning_rate is None and decay is None:
+        return default
+    scale = unit if learning_rate is None else check_number("learning_rate", learning_rate, 0, high)
+    return PowerDecay(scale, 0.0 if decay is None else check_number("decay", decay, 0, 1))

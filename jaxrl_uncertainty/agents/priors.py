@@ -42,7 +42,11 @@ def prior_moments(
     env: Problem, support: np.ndarray, prior: Any
 ) -> tuple[Float[np.ndarray, "#state #action"], Float[np.ndarray, "#state #action"]]:
     """The mean and variance of the return."""
-    atoms, probs = _on_own_atoms(env, support, prior)
+    return moments(*_on_own_atoms(env, support, prior))
+
+
+def moments(atoms: np.ndarray, probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of each distribution on `atoms`."""
     mean = (probs * atoms).sum(-1)
     return mean, (probs * (atoms - mean[..., None]) ** 2).sum(-1)
 

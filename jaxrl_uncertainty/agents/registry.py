@@ -61,7 +61,7 @@ def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
     check_env(env)
     if name in AGENTS and name not in NETWORK_AGENTS:
         check_tabular(name, env.spaces, env.name)
-    built_for, preset = find_preset(name, env)
+    built_for, preset = find_preset(name, env, parameters)
     built = recipe(built_for, **(preset | parameters))
     agent = BeliefAgent(built, VPI()) if isinstance(built, Belief) else built
     if not isinstance(agent, Agent):

@@ -1,6 +1,8 @@
 """What agents know, and how they learn."""
 
+from .adaptive import AdaptiveDirichletBelief
 from .categorical import CategoricalBelief
+from .centred import CentredBelief
 from .dirichlet import DirichletBelief
 from .double import DoubleBelief
 from .dyna.belief import DynaBelief, DynaPrior
@@ -11,7 +13,9 @@ from .quantile import QuantileBelief
 from .scalar import ScalarBelief
 
 __all__ = [
+    "AdaptiveDirichletBelief",
     "CategoricalBelief",
+    "CentredBelief",
     "DirichletBelief",
     "DoubleBelief",
     "DynaBelief",

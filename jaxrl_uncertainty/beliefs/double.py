@@ -48,8 +48,13 @@ class DoubleBelief(TemporalDifference):
         mean = read(state.q_tables, observation).mean(1)
         return Gaussian(mean, jnp.zeros_like(mean))
 
+    def disagreement(self, state: DoubleState, observation: Observation) -> Float[Array, " action"]:
+        """The standard deviation of the two tables, which is too rough to serve as a spread."""
+        first, second = read(state.q_tables, observation).T
+        return jnp.abs(first - second) / 2
+
     def visits(self, state: DoubleState, observation: Observation) -> Int[Array, ""]:
         return read(state.table_visits, observation).sum()
 
     def offers(self) -> set[str]:
-        return super().offers() - {"spread"}
+        return super().offers() - {"spread"} | {"disagreement"}

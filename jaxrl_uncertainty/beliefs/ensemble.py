@@ -70,5 +70,12 @@ class EnsembleBelief(TemporalDifference):
         members = read(state.members, observation)
         return Discrete(members, jnp.full_like(members, 1 / self.num_members))
 
+    def disagreement(self, state: EnsembleState, observation: Observation) -> Float[Array, " action"]:
+        """The standard deviation of the members."""
+        return self.predict(state, observation).std
+
+    def offers(self) -> set[str]:
+        return super().offers() | {"disagreement"}
+
     def visits(self, state: EnsembleState, observation: Observation) -> Int[Array, ""]:
         return read(state.visits, observation).sum()

@@ -32,7 +32,7 @@ def build_agents(names: Sequence[str], settings: Sequence[str], env: Problem) ->
 def announce_presets(given: Mapping[str, Collection[str]], env: Problem) -> None:
     """Print the settings that each agent takes from the environment, given those that the user set."""
     for name, parameters in given.items():
-        _, preset = find_preset(name, env)
+        _, preset = find_preset(name, env, parameters)
         used = [f"{key}={x}" for key, x in preset.items() if key not in parameters and x is not None]
         if used:
             print(f"{name} uses the preset of {env.name}: {', '.join(used)}")

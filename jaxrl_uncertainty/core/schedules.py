@@ -53,3 +53,24 @@ class LinearDecay(Schedule):
     def __call__(self, count: Real[ArrayLike, "*shape"]) -> Float[Array, "*shape"]:
         done = jnp.clip((jnp.asarray(count) - 1) / self.duration, 0, 1)
         return (1 - done) * self.start + done * self.end
+
+
+class RescaledLinear(Schedule):
+    """scale * (1 + delay) / (count + delay), which weights the n-th target roughly as n^delay.
+
+    A bootstrapped value then sheds its initial error as n^-((1 + delay) (1 - discount)), so a delay near the
+    effective horizon keeps the pace at any discount (Wainwright 2019; Jin et al. 2018).
+
+    >>> print(RescaledLinear(3)(5))
+    0.5
+    """
+
+    delay: Float[ArrayLike, ""]
+    scale: Float[ArrayLike, ""]
+
+    def __init__(self, delay: Float[ArrayLike, ""], scale: Float[ArrayLike, ""] = 1.0) -> None:
+        self.scale = check_number("scale", scale, low=0)
+        self.delay = check_number("delay", delay, low=0)
+
+    def __call__(self, count: Real[ArrayLike, "*shape"]) -> Float[Array, "*shape"]:
+        return jnp.divide(self.scale * (1 + self.delay), jnp.maximum(count, 1.0) + self.delay)

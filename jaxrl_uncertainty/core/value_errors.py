@@ -1,31 +1,59 @@
-"""How far an agent's action values are from the optimal ones."""
+"""How far an agent's action values are from the optimal ones, and whether its uncertainty says so."""
 
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float
+from scipy.special import ndtri
 
 from .labels import named_arrays
 
+COVERAGE_LEVEL = 0.9
+LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, COVERAGE_LEVEL, 0.95, 0.99)
+ROUNDING = 4  # spacings of floats that an interval is widened by, so that an exact value lies within it
+
 
 class ValueErrors(NamedTuple):
-    bias: Float[Array, ""]  # Q - Q*, averaged over the available pairs
+    bias: Float[Array, ""]  # Q - Q*, averaged over pairs
     abs_error: Float[Array, ""]
     greedy_bias: Float[Array, ""]  # max Q - V*, averaged over states
     greedy_abs_error: Float[Array, ""]
 
 
-def reported_values(diagnostics: Any) -> Float[Array, "state action"] | None:
-    return {name: array for name, _, array in named_arrays(diagnostics)}.get("q_mean")
+class Coverage(NamedTuple):
+    coverage: Float[Array, ""]  # the share of pairs whose 90% interval, Q +- 1.645 std, holds Q*
+    calibration: Float[Array, " confidence"]  # the same at each of LEVELS
 
 
-def with_value_errors(diagnostics: Any, optimal: Float[ArrayLike, "state action"] | None) -> Any:
-    """Add the errors to diagnostics that hold a `q_mean`. They are NaN where no solution is known."""
-    q_mean = reported_values(diagnostics)
+def reported_values(diagnostics: Any, name: str = "q_mean") -> Float[Array, "state action"] | None:
+    return {name: array for name, _, array in named_arrays(diagnostics)}.get(name)
+
+
+def with_value_errors(
+    diagnostics: Any,
+    optimal: Float[ArrayLike, "state action"] | None,
+    terminal: Bool[ArrayLike, "#state"] = False,
+) -> Any:
+    """Add the errors to diagnostics that hold a `q_mean`, and the coverage to those with a `q_std` too.
+
+    Args:
+        diagnostics: An agent's.
+        optimal: Q*, with minus infinity for unavailable actions, which are left out. None gives NaN.
+        terminal: States in which no agent ever acts. They are left out too.
+    """
+    q_mean, q_std = reported_values(diagnostics), reported_values(diagnostics, "q_std")
     if q_mean is None:
         return diagnostics
     truth = jnp.full_like(q_mean, jnp.nan) if optimal is None else jnp.asarray(optimal)
-    pairs, states = q_mean - truth, jnp.where(jnp.isneginf(truth), -jnp.inf, q_mean).max(-1) - truth.max(-1)
-    available = ~jnp.isneginf(truth)
-    bias, abs_error = pairs.mean(where=available), abs(pairs).mean(where=available)
-    return diagnostics, ValueErrors(bias, abs_error, states.mean(), abs(states).mean())
+    available, live = ~jnp.isneginf(truth), jnp.logical_not(terminal)
+    scored = available & live[..., None]
+    pairs = jnp.where(scored, q_mean, 0) - jnp.where(scored, truth, 0)
+    states = jnp.where(available, q_mean, -jnp.inf).max(-1) - truth.max(-1)
+    means = [x.mean(where=mask) for y, mask in ((pairs, scored), (states, live)) for x in (y, abs(y))]
+    if q_std is None:
+        return diagnostics, ValueErrors(*means)
+    widths = q_std[..., None] * ndtri((1 + np.array(LEVELS)) / 2)
+    excess = abs(pairs) - ROUNDING * jnp.finfo(pairs.dtype).eps * abs(truth)
+    shares = (excess[..., None] <= widths).mean((0, 1), pairs.dtype, where=scored[..., None])
+    return diagnostics, ValueErrors(*means), Coverage(shares[LEVELS.index(COVERAGE_LEVEL)], shares)

@@ -1,6 +1,7 @@
 """The categorical projection, for any values and for a Bellman target on evenly spaced atoms."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from ..backend.batching import leading_index, runs_last, take_leading, total
+from ..backend.batching import leading_index, materialise, runs_last, take_leading, total
 from ..backend.derivatives import with_cpu_shortcut
 from .arguments import as_floats
 
@@ -67,6 +68,15 @@ def project_target(target: Target) -> Float[Array, "atom *runs"]:
     return expect_over_counts(target, jnp.zeros_like)[0]
 
 
+def project_any_slope(target: Target) -> Float[Array, "atom *runs"]:
+    """The projected target, in linear time even if its slope is tiny. Call it within `runs_last`."""
+
+    def over_every_source(target: Target, weights: Array) -> Array:
+        return _over_every_source(jnp.zeros_like, target, weights)[0]
+
+    return with_cpu_shortcut(over_every_source, _scatter)(target, target.probs * (1 / total(target.probs)))
+
+
 def expect_over_counts(
     target: Target, function: Callable[..., Array], *arguments: Float[Array, "atom *runs"]
 ) -> tuple[Float[Array, "atom *runs"], Float[Array, "atom *runs"]]:
@@ -113,6 +123,20 @@ def _over_nearby_sources(
 
     sources = jnp.minimum(jnp.ceil(2 / jnp.where(slope > 0, slope, 1).min()), last + 1).astype(jnp.int32)
     return jax.lax.fori_loop(jnp.int32(0), sources, add_source, (clipped, jnp.zeros_like(clipped)))
+
+
+def _scatter(target: Target, weights: Array) -> Array:
+    """Each source adds to the two atoms around it. On a CPU the order of such additions is fixed."""
+    last, runs = len(weights) - 1, math.prod(weights.shape[1:])
+    landing = _clip(target.offset + target.slope * leading_index(weights), 0, last)
+    lower = jnp.minimum(jnp.floor(landing), last - 1)
+    place = lower.astype(jnp.int32) * runs + jnp.arange(runs, dtype=jnp.int32).reshape(weights.shape[1:])
+    to_upper = weights * (landing - lower)
+    shares = jax.lax.complex(weights - to_upper, to_upper)  # one scatter then carries both
+    place, shares = materialise((place.ravel(), shares.ravel()))
+    sums = jnp.zeros_like(shares).at[place].add(shares, mode="drop", wrap_negative_indices=False)
+    sums = sums.reshape(weights.shape)
+    return sums.real + jnp.roll(sums.imag, 1, axis=0)
 
 
 def _clip(x: Array, low: float, high: float) -> Array:

@@ -17,6 +17,7 @@ from ..core import Agent, Environment
 from ..core.labels import named_arrays
 from ..core.shapes import with_arrays
 from ..core.value_errors import with_value_errors
+from ..envs.features import FeatureEnv
 from ..loops.rollout import Run, start, step
 
 MAX_SEGMENTS = 100  # per call: it bounds the buffer of tallies, and covers a default sweep's points
@@ -111,10 +112,19 @@ def _advance(
     return jax.lax.fori_loop(0, segments, take_segment, (progress, tallies))
 
 
+def _terminal_states(world: World) -> Bool[Array, " state"]:
+    """Those that are worth nothing, and that no episode starts in or goes on from."""
+    mdp: Any = world.env.hidden if isinstance(world.env, FeatureEnv) else world.env
+    goes_on = (jnp.diff(mdp.cumulative, prepend=0) > 0) & ~mdp.terminated
+    entered = jnp.zeros(len(goes_on), bool).at[mdp.next_state].max(goes_on).at[mdp.start_states].set(True)
+    return ~entered & (jnp.asarray(world.q_values).max(-1) == 0)
+
+
 def _diagnose(tile: Tile, progress: Progress) -> dict[str, Array]:
     def diagnose(agent: Agent, world: World, state: Any) -> dict[str, Array]:
         found = agent.diagnostics(state)
-        found = found if world.q_values is None else with_value_errors(found, world.q_values)
+        if world.q_values is not None:
+            found = with_value_errors(found, world.q_values, _terminal_states(world))
         return {name: array for name, _, array in named_arrays(found)}
 
     return tile.map(diagnose, progress.run.agent_state)

@@ -69,6 +69,8 @@ class Recording:
 
     def wanted(self, diagnostics: Any) -> Iterator[tuple[str, str, Any]]:
         names = self.diagnostics
+        if not isinstance(names, bool) and "coverage" in names:
+            names = [*names, "calibration"]  # the rest of what `plot_calibration` draws
         return (row for row in named_arrays(diagnostics) if isinstance(names, bool) or row[0] in names)
 
     def chunks(self, start: int = 0) -> Iterator[tuple[range, int]]:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ..core import InputError
+from ..core.value_errors import LEVELS
 from .recording import Recording, Variable
 from .tiling import Layout
 
@@ -66,4 +67,5 @@ class Results:
             name: ((*coords, *axes), self.arrays[name].reshape(*run_shape, *shape))
             for name, (axes, shape, _) in self.variables.items()
         }
-        return xr.Dataset(data, coords | {"step": recording.points})
+        levels = {"confidence": np.array(LEVELS)} if "calibration" in data else {}
+        return xr.Dataset(data, coords | {"step": recording.points} | levels)

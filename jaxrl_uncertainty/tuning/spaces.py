@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..agents import find_recipe, make_agent
+from ..beliefs import DirichletBelief
 from ..core import InputError, Problem
 from ..core.errors import check_count, check_name, keyword_defaults
 from .search import Range, Space
@@ -21,8 +22,9 @@ def default_space(name: str, env: Problem, fixed: Mapping[str, Any]) -> dict[str
     agent: Any = make_agent(name, env, **fixed)
     if name == "bcql":
         space = {"num_atoms": atoms, "prior_strength": Range(1, 10, log=True)}
-        # The paper's task keeps the paper's range. Elsewhere few atoms often do best.
-        if getattr(env, "presets", "") != "modified-loop":
+        if not isinstance(agent.belief, DirichletBelief):  # the default's choices do not depend on its atoms
+            del space["num_atoms"]
+        elif getattr(env, "presets", "") != "modified-loop":  # off the paper's task, few atoms often do best
             space["num_atoms"] = Range(3, 50)
     elif name == "bql":
         prior = agent.belief.prior

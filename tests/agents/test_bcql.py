@@ -6,7 +6,7 @@ import jaxrl_uncertainty as ju
 from experiments.speed import paper_bcql
 
 
-@pytest.mark.parametrize("solver", ["increment", ju.numerics.MinkaSolver(1e-8, 100_000)])
+@pytest.mark.parametrize("solver", ["published", ju.numerics.MinkaSolver(1e-8, 100_000)])
 def test_follows_algorithm_c1_step_by_step(x64, solver):
     rng = np.random.default_rng(0)
     mdp = ju.tabular_mdp(rng.dirichlet(np.ones(4), (4, 3)), rng.normal(size=(4, 3)), 0.8, 1.0, terminal=[3])
@@ -36,7 +36,7 @@ def test_learns_the_bimodal_chain_as_in_figure_e2():
 
 
 def test_the_pooled_prior_escapes_the_trap_of_the_per_pair_one():
-    env = ju.make_env("modified-loop")
+    env = ju.make_env("modified-loop", terminal_reset=False)
     agents = {"default": ju.make_agent("bcql", env), "per pair": ju.make_agent("bcql", env, prior="meta")}
     episodes = ju.sweep(agents, env, 32, 4000)["episodes"]
     assert (episodes.sel(agent="default") > 0).all() and (episodes.sel(agent="per pair") == 0).all()

@@ -54,7 +54,7 @@ def test_scalar_agents_follow_their_updates(x64, name, parameters, value):
 
 
 def test_the_moments_follow_their_recurrences(x64):
-    state, steps = run("eql", initial_std=3.0, multiplier=0.5)
+    state, steps = run("eql", form="moments", initial_std=3.0, multiplier=0.5)
     q, average, variance, doubt, visits = (np.full((4, 2), x) for x in (1.0, 1.0, 9.0, 3.0, 0))
     for pair, reward, successor, discount in steps:
         beta = abs(np.subtract(*average[successor])) / variance[successor].sum()
@@ -86,7 +86,7 @@ def test_independent_members_follow_the_papers_update(x64):
 def test_the_spreads_match_the_errors_of_a_sample_mean():
     bandit = ju.tabular_mdp([[[1.0]]], [[5.0]], reward_std=2.0, terminal=[0])
     agents = {
-        "moments": ju.make_agent("eql", bandit, decay=1, prior_noise=0),
+        "moments": ju.make_agent("eql", bandit, form="moments", decay=1, prior_noise=0),
         "bootstrap": ju.make_agent("eql", bandit, form="bootstrap", decay=0.7),
     }
     last = ju.sweep(agents, bandit, 512, 2000, diagnostics=["q_mean", "q_std"]).isel(step=-1)
@@ -133,7 +133,8 @@ def test_defaults_scale_with_the_rewards(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_learning_goes_on_in_float32_after_twenty_million_visits(name):
-    belief = ju.make_agent(name, small_mdp(), initial_value=1000.0, decay=0.8).belief
+    form = {"form": "moments"} if name == "eql" else {}
+    belief = ju.make_agent(name, small_mdp(), initial_value=1000.0, decay=0.8, **form).belief
     belief = dataclasses.replace(belief, initial_std=0.0) if name == "uql" else belief
     old = jax.tree.map(lambda x: x + 20_000_000 * (x.dtype == jnp.int32), belief.init(jax.random.key(0)))
     step, count = ju.Transition(0, 0, 1001.0, 0, True, False), 20_000

@@ -102,7 +102,9 @@ def test_many_uncertain_actions_are_backed_up_with_little_bias():
 def test_bcql_mixes_its_successors_by_the_softmax_of_its_own_posterior(x64):
     mdp = ju.tabular_mdp(np.full((2, 2, 2), 0.5), np.zeros((2, 2)), 0.9)
     prior = np.array([[[1, 2, 3, 4.0]] * 2, [[1, 5, 9, 3], [2, 2, 1, 1]]])
-    belief = ju.make_agent("bcql", mdp, num_atoms=4, support=(0, 3), prior=prior, backup="softmax").belief
+    belief = ju.make_agent(
+        "bcql", mdp, support=(0, 3), prior=prior, solver="published", backup="softmax"
+    ).belief
     state = belief.init(KEY)
     gap, variance = state.q_mean[1, 0] - state.q_mean[1, 1], (state.q_std[1] ** 2).sum()
     first = special.expit(2 * gap**2 / variance)
@@ -127,7 +129,7 @@ def test_bcql_mixes_its_successors_by_the_softmax_of_its_own_posterior(x64):
 )
 def test_a_backup_that_does_not_fit_is_refused(backup, message):
     with pytest.raises(ju.InputError, match=message):
-        ju.make_agent("bcql", ju.make_env("noisy-grid"), backup=backup())
+        ju.make_agent("bcql", ju.make_env("noisy-grid"), solver="published", backup=backup())
 
 
 def test_members_follow_vpi_to_the_doubtful_action_and_keep_most_of_their_spread():

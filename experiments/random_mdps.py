@@ -1,0 +1,150 @@
+"""Every model-free tabular agent, with default settings, on random MDPs that no default was chosen on."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy.stats import gmean
+
+import jaxrl_uncertainty as ju
+
+from .common import Output, choose, run_script
+
+AGENTS = ["bcql", "bql", "catql", "qql", "eql", "q", "double-q", "soft-q", "uql"]
+SIZES = [(6, 2), (12, 3), (24, 4)]
+DISCOUNTS = [0.8, 0.9, 0.95, 0.99]
+FIRST_SEED = 7000
+RISK, SAMPLES = 0.1, 4000  # the level of the CVaR, and the returns that estimate the true one
+
+
+def make_task(seed: int, size: tuple[int, int], discount: float, episodic: bool) -> ju.TabularMDP:
+    """Dirichlet transitions and uniform rewards, of a random scale, offset and noise.
+
+    In an episodic task the last state is terminal. An offset changes what is optimal there, so it is small.
+    """
+    rng = np.random.default_rng(seed)
+    transitions = rng.dirichlet(np.full(size[0], rng.choice([0.3, 1.0])), size)
+    scale, offset = 10 ** rng.uniform(-3, 3), rng.uniform(-1, 0.5) if episodic else rng.uniform(-100, 100)
+    rewards, noise = rng.uniform(0, 1, size) + offset, rng.choice([0, 0.1, 0.3])
+    return ju.tabular_mdp(
+        transitions, scale * rewards, discount, scale * noise, terminal=[size[0] - 1] * episodic
+    )
+
+
+def tasks(repeats: int) -> Iterator[tuple[dict[str, Any], ju.TabularMDP]]:
+    kinds = itertools.product(range(repeats), SIZES, DISCOUNTS, [False, True])
+    for seed, (_, size, discount, episodic) in enumerate(kinds, FIRST_SEED):
+        labels = {"task": seed, "states": size[0], "discount": discount, "episodic": episodic}
+        yield labels, make_task(seed, size, discount, episodic)
+
+
+def true_spread(mdp: ju.TabularMDP) -> Float[np.ndarray, "state action"]:
+    """The standard deviation of the optimal return, by the Bellman equation for variances (Sobel 1982)."""
+    q_values = np.asarray(ju.solve(mdp).q_values)
+    discount, best = mdp.discount * ~mdp.terminated, q_values.argmax(1)
+    errors = mdp.reward_mean + discount * q_values.max(1)[mdp.next_state] - q_values[..., None]
+    noise = (mdp.probability * (errors**2 + mdp.reward_std**2)).sum(-1)
+    states = np.arange(len(best))
+    moves = ((mdp.probability * discount**2)[..., None] * (mdp.next_state[..., None] == states)).sum(2)
+    return np.sqrt(
+        noise + moves @ np.linalg.solve(np.eye(len(best)) - moves[states, best], noise[states, best])
+    )
+
+
+def true_shortfall(mdp: ju.TabularMDP) -> float:
+    """How far the CVaR of the optimal return from state 0 lies below its mean, by Monte Carlo."""
+    solution, rng = ju.solve(mdp), np.random.default_rng(0)
+    best, state = np.argmax(solution.q_values, 1), np.zeros(SAMPLES, int)
+    returns, weight = np.zeros(SAMPLES), np.ones(SAMPLES)
+    for _ in range(int(4 / (1 - mdp.discount))):
+        outcome = (mdp.cumulative[state, best[state]] < rng.random((SAMPLES, 1))).sum(1)
+        at = (state, best[state], outcome)
+        returns += weight * rng.normal(mdp.reward_mean[at], mdp.reward_std[at])
+        state, weight = mdp.next_state[at], weight * mdp.discount * ~mdp.terminated[at]
+    returns += weight * solution.values[state]
+    return returns.mean() - np.sort(returns)[: int(RISK * SAMPLES)].mean()
+
+
+def random_regret(mdp: ju.TabularMDP) -> float:
+    """For each step of random play in the long run, where episodes start in state 0."""
+    following = np.where(mdp.terminated, 0, mdp.next_state)[..., None] == np.arange(mdp.spaces.num_states)
+    moves = (mdp.probability[..., None] * following).sum(2).mean(1)
+    return np.linalg.matrix_power(moves, 1000)[0] @ ju.solve(mdp).gaps.mean(1)
+
+
+def measure(agents: Mapping[str, Any], mdp: ju.TabularMDP, seeds: int, steps: int) -> pd.DataFrame:
+    """A row for each agent, of means over seeds. Errors are in percent."""
+    diagnostics = ["greedy_abs_error", "coverage"]
+    results = ju.sweep(agents, mdp, seeds, steps, record_every=steps, diagnostics=diagnostics)
+    last = results.isel(step=-1).mean("seed")
+    return pd.DataFrame(
+        {
+            "agent": list(agents),
+            "regret": last["regret"] / (steps * random_regret(mdp)) * 100,
+            "value_error": last["greedy_abs_error"] / np.ptp(mdp.spec.value_range()) * 100,
+            "coverage": last["coverage"] * 100,
+        }
+    )
+
+
+def return_errors(agent: Any, mdp: ju.TabularMDP, steps: int) -> dict[str, float]:
+    """In percent, for one run: of the best actions' spread, of all pairs', and of state 0's shortfall."""
+    run = ju.sweep(agent, mdp, 1, steps, record_every=steps, final_state=True).isel(agent=0, seed=0)
+    trained, spread = ju.TrainedAgent.from_results(agent, run), true_spread(mdp)
+    live = np.flatnonzero(spread.any(1))
+    best, returns = np.argmax(ju.solve(mdp).q_values, 1), [trained.returns(state) for state in live]
+    errors = abs(np.array([x.std for x in returns if x is not None]) / spread[live] - 1) * 100
+    assert returns[0] is not None
+    shortfall = float((returns[0].mean - returns[0].cvar(RISK))[best[0]])
+    return {
+        "spread_error": errors[np.arange(len(live)), best[live]].mean(),
+        "all_spread_error": errors.mean(),
+        "cvar_error": abs(shortfall / true_shortfall(mdp) - 1) * 100,
+    }
+
+
+def run_tasks(
+    build: Callable[[ju.TabularMDP], dict[str, Any]],
+    with_returns: list[str],
+    repeats: int,
+    seeds: int,
+    steps: int,
+) -> pd.DataFrame:
+    """`measure` on every task, with `return_errors` for the agents named."""
+    tables = []
+    for labels, mdp in tasks(repeats):
+        agents = build(mdp)
+        extra = [return_errors(agents[name], mdp, steps) if name in with_returns else {} for name in agents]
+        tables.append(measure(agents, mdp, seeds, steps).join(pd.DataFrame(extra)).assign(**labels))
+    return pd.concat(tables)
+
+
+def summarize(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Regret, as a percentage of random play's, has a geometric mean, and the rest a plain one."""
+    means = {name: (name, "mean") for name in table if name.endswith(("error", "coverage"))}
+    worst = {"worst_regret": ("regret", "max"), "worst_value_error": ("value_error", "max")}
+    return table.groupby(by, sort=False).agg(regret=("regret", gmean), **means, **worst).reset_index()
+
+
+def main(
+    out: Path = Path("results/random-mdps"),
+    repeats: int = 2,
+    seeds: int = 4,
+    steps: int = 100_000,
+    agent: list[str] | None = None,
+) -> None:
+    """Each repeat adds a task of every size and discount, both continuing and episodic."""
+    output, names = Output(out), choose("agent", agent, AGENTS)
+    table = run_tasks(lambda mdp: {x: ju.make_agent(x, mdp) for x in names}, ["bcql"], repeats, seeds, steps)
+    table.to_csv(out / "tasks.csv", index=False)
+    output.table(
+        "summary", summarize(table.sort_values("episodic", kind="stable"), ["episodic", "discount", "agent"])
+    )
+
+
+if __name__ == "__main__":
+    run_script(main)
