@@ -121,6 +121,32 @@ def test_the_check_names_what_a_users_agent_gets_wrong(method, fault, message, u
         check_agent(type("Faulty", (Careful,), {method: fault})(), env)
 
 
+class Table(ju.Belief):
+    """Q-learning, with either of two common mistakes."""
+
+    spaces: ju.Spaces = eqx.field(static=True)
+    mistake: str = eqx.field(static=True)
+
+    def init(self, key):
+        return jnp.zeros(self.spaces)
+
+    def update(self, key, state, step):
+        ahead = (self.predict if self.mistake == "mask" else self.action_values)(state, step.next_observation)
+        discount = 0.9 * (self.mistake == "ending" or ~step.terminated)
+        return state.at[step.observation, step.action].set(step.reward + discount * ahead.mean.max())
+
+    def predict(self, state, observation):
+        return ju.Gaussian(state[observation], jnp.zeros(4))
+
+
+@pytest.mark.parametrize(("mistake", "message"), [("ending", "termination"), ("mask", "backs up through")])
+def test_the_check_finds_a_wrong_backup(mistake, message, unoptimised):
+    env = ju.grid_world("S.G", mask_walls=True)
+    check_agent(ju.BeliefAgent(Table(env.spaces, ""), ju.EpsilonGreedy(1)), env)
+    with pytest.raises(AssertionError, match=message):
+        check_agent(ju.BeliefAgent(Table(env.spaces, mistake), ju.EpsilonGreedy(1)), env)
+
+
 def run_env(problem, seed):
     sample_key, reset_key, action_key, step_key = subkeys(seed_key(seed), 4)
     env = problem.sample(sample_key) if isinstance(problem, ju.EnvironmentDistribution) else problem

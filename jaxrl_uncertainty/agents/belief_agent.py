@@ -18,7 +18,7 @@ from ..core import (
     Transition,
     VectorSpaces,
 )
-from ..core.checks import check_observation, check_transition
+from ..core.checks import check_observation, check_transition, void_if_impossible
 
 OFFERS = {
     "spread": "a spread around each value",
@@ -79,7 +79,8 @@ class BeliefAgent(Agent):
         return rule.log_probs(values)
 
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
-        return self.belief.update(key, state, check_transition(self.spaces, transition))
+        transition = void_if_impossible(self.spaces, check_transition(self.spaces, transition))
+        return self.belief.update(key, state, transition)
 
     def action_values(self, state: Any, observation: Observation) -> ActionValues:
         return self.belief.action_values(state, check_observation(self.spaces, observation))

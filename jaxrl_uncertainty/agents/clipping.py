@@ -8,6 +8,7 @@ from jaxtyping import ArrayLike, Float
 
 from ..core import Agent, Problem
 from ..core.errors import check_support
+from ..core.tracing import is_traced
 from ..envs import TabularMDP, sample_env
 from ..exact.distributions import sample_returns
 
@@ -35,7 +36,7 @@ def warn_if_clipped(support: Float[ArrayLike, " 2"], returns: Float[ArrayLike, "
 
 def check_own_support(agent: Agent, env: Problem, discount: float | None) -> None:
     """Compare the agent's `support`, if it keeps one, with the returns of an action and then optimal play."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((env, discount))):
+    if is_traced(env, discount):
         return
     for path, support in jax.tree.leaves_with_path(agent):
         if jax.tree_util.keystr(path).endswith(".support") and isinstance(support, np.ndarray):

@@ -12,11 +12,11 @@ from ..backend.batching import read, write
 from ..backend.keys import normal, subkeys, uniform
 from ..backend.skipping import repeat_while, replace_if
 from ..core import Action, ActionValues, Agent, Gaussian, Observation, Spaces, Transition
-from ..core.checks import check_observation, check_transition
+from ..core.checks import check_observation, check_transition, void_if_impossible
 from ..numerics.choice import argmax_probs, random_argmax
 from ..numerics.gamma import log_gamma_draw
 from ..numerics.linear import solve_dominant
-from ..numerics.special import LARGE_COUNT, add_unbiased, safe_log
+from ..numerics.special import LARGE_COUNT, add_unbiased, safe_log, safe_sqrt
 
 ROUNDS_TO_CROSS = 8  # rounds of policy iteration in which sweeps alone would cross the longest chain
 MAX_ROUNDS = 2 * ROUNDS_TO_CROSS
@@ -94,7 +94,7 @@ class BernsteinBonus(ModelRule):
         mean = (transitions * onward).sum(-1)
         variance = (transitions * (onward - mean[..., None]) ** 2).sum(-1)
         variance += (experience.counts[..., -1] * mean**2 + experience.scatter + self.noise**2) / count
-        bonus = self.variance_scale * jnp.sqrt(variance / count) + self.count_bonus / count
+        bonus = self.variance_scale * safe_sqrt(variance / count) + self.count_bonus / count
         return Model(transitions, rewards + tried * bonus)
 
 
@@ -127,7 +127,7 @@ class Planner(Agent):
 
     def update(self, key: PRNGKeyArray, state: PlannerState, transition: Transition) -> PlannerState:
         plan_key, rounding_key = subkeys(key, 2)
-        transition = check_transition(self.spaces, transition)
+        transition = void_if_impossible(self.spaces, check_transition(self.spaces, transition))
         (counts, mean, scatter), pair = state.experience, (transition.observation, transition.action)
         successor = jnp.where(transition.terminated, len(counts), transition.next_observation)
         counts = write(counts, *pair, successor, value=read(counts, *pair, successor) + 1)

@@ -1,4 +1,4 @@
-"""Write a kernel for one run, and have `vmap` put the runs in the processor's vector lanes."""
+"""Write a kernel for one run, and have `vmap` put the runs side by side in the processor's vectors."""
 
 import functools
 import math

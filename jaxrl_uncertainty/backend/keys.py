@@ -7,6 +7,7 @@ which would cost more than a step of most agents. These hash the key's 64 bits i
 
 import math
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtri
@@ -70,6 +71,7 @@ def scramble(word: UInt32[Array, "*shape"], index: Int[ArrayLike, "*shape"]) -> 
 
 def _words(key: PRNGKeyArray) -> tuple[UInt32[Array, ""], UInt32[Array, ""]]:
     data = jax.random.key_data(key)
+    chex.assert_rank(data, 1, custom_message="Give one key, and use jax.vmap for several.")
     return data[0], data[-1]
 
 

@@ -56,6 +56,13 @@ def is_possible(spaces: AnySpaces, transition: Transition) -> Bool[Array, ""]:
     return possible if available is None else possible & available[transition.action]
 
 
+def void_if_impossible(spaces: AnySpaces, transition: Transition) -> Transition:
+    """An impossible transition gets an action past the last. A table drops such a write, at no cost."""
+    return transition._replace(
+        action=jnp.where(is_possible(spaces, transition), transition.action, spaces.num_actions)
+    )
+
+
 def _check_index(name: str, index: Any, count: int, steps: tuple[int, ...], unless: Any = False) -> Array:
     array = jnp.asarray(index)
     chex.assert_shape(array, steps, custom_message=f"The {name} has the wrong shape.")

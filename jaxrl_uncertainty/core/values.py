@@ -7,18 +7,17 @@ import chex
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax.scipy.special import log_ndtr
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from ..backend.keys import normal, uniform
-from ..numerics.choice import argmax_probs, highest_draw_probs
+from ..numerics import thompson
+from ..numerics.choice import argmax_probs
 from ..numerics.special import safe_log, safe_sqrt
-from ..numerics.student_t import student_t_cdf, student_t_overshoot
-from ..numerics.vpi import discrete_overshoot, gaussian_cdf, gaussian_overshoot, rival_mean
+from ..numerics.student_t import student_t_overshoot
+from ..numerics.vpi import discrete_overshoot, gaussian_overshoot, rival_mean
 from .draws import average_over_keys
-
-KNOTS = np.sinh(np.linspace(-3.5, 3.5, 64))  # of the quadrature for Thompson sampling, in units of scale
+from .errors import require
+from .tracing import array_module
 
 
 class ActionValues(eqx.Module):
@@ -59,8 +58,13 @@ class ActionValues(eqx.Module):
         """With every action that is not `available` surely worth minus infinity. None allows them all."""
         if available is None:
             return self
-        chex.assert_equal_shape([self.mean, mask := jnp.asarray(available, bool)])
-        return Restricted(self, mask)
+        mask = array_module(available).asarray(available)
+        chex.assert_equal_shape([self.mean, mask])
+        require(
+            mask.dtype == bool and mask.any(),
+            "available must be True or False for each action, and not all False",
+        )
+        return Restricted(self, jnp.asarray(mask))
 
 
 class Restricted(ActionValues):
@@ -102,13 +106,7 @@ class Gaussian(ActionValues):
         return self.mean + self.std * normal(key, self.mean.shape)
 
     def log_prob_highest(self, available: Bool[Array, " action"] | None = None) -> Float[Array, " action"]:
-        if len(self.mean) != 2:
-            gaps = _gaps_to_knots(self.mean, self.std)
-            return _log_prob_highest(gaussian_cdf(gaps, self.std), available)
-        gap, std = self.mean - self.mean[::-1], safe_sqrt((self.std**2).sum())
-        exact = log_ndtr(gap / jnp.where(std > 0, std, 1))
-        both = jnp.where(std > 0, exact, safe_log(argmax_probs(self.mean)))
-        return both if available is None else jnp.where(available.all(), both, jnp.log(1.0 * available))
+        return thompson.gaussian_log_probs(self.mean, self.std, available)
 
 
 class StudentT(ActionValues):
@@ -130,8 +128,7 @@ class StudentT(ActionValues):
         return self.mean + self.scale * radius * jnp.cos(2 * jnp.pi * angular)
 
     def log_prob_highest(self, available: Bool[Array, " action"] | None = None) -> Float[Array, " action"]:
-        gaps = _gaps_to_knots(self.mean, self.scale)
-        return _log_prob_highest(student_t_cdf(gaps, self.scale, self.dof), available)
+        return thompson.student_t_log_probs(self.mean, self.scale, self.dof, available)
 
 
 class Discrete(ActionValues):
@@ -160,34 +157,10 @@ class Discrete(ActionValues):
         return jnp.take_along_axis(self.points, chosen[..., None], -1)[..., 0]
 
     def log_prob_highest(self, available: Bool[Array, " action"] | None = None) -> Float[Array, " action"]:
-        points, probs = jax.lax.sort((self.points, self.probs), num_keys=1)
-        below = jnp.cumulative_sum(probs, axis=-1, include_initial=True) / probs.sum(-1, keepdims=True)
-        ranks = jax.vmap(lambda own: jnp.searchsorted(own, jnp.sort(points.ravel()), "right"))(points)
-        return _log_prob_highest(jnp.take_along_axis(below, ranks, -1).T, available)
+        return thompson.discrete_log_probs(self.points, self.probs, available)
 
     def cvar(self, level: Float[ArrayLike, ""]) -> Float[Array, " action"]:
         """The mean of the lowest `level` of the distribution: its conditional value at risk."""
         points, probs = jax.lax.sort((self.points, self.probs), num_keys=1)
         weights = jnp.clip(level - (probs.cumsum(-1) - probs), 0, probs)
         return (weights * points).sum(-1) / weights.sum(-1)
-
-
-def _gaps_to_knots(
-    mean: Float[Array, " action"], scale: Float[Array, " action"]
-) -> Float[Array, "point action"]:
-    """How far above each mean lie the knots of all the actions, in rising order."""
-    mean = mean - jax.lax.stop_gradient(mean.max())
-    info = jnp.finfo(mean.dtype)
-    just_below = mean - (info.eps * jnp.abs(mean) + info.tiny)  # to resolve a value that is known exactly
-    knots = jnp.append(mean + scale * jnp.asarray(KNOTS, mean.dtype)[:, None], just_below)
-    return jnp.sort(knots)[:, None] - mean
-
-
-def _log_prob_highest(
-    cdf: Float[Array, "point action"], available: Bool[Array, " action"] | None
-) -> Float[Array, " action"]:
-    if available is None:
-        return safe_log(highest_draw_probs(cdf))
-    # An unavailable action's draw lies below a new first point, and every other one above it.
-    cdf = jnp.where(available, jnp.pad(cdf, ((1, 0), (0, 0))), 1)
-    return safe_log(highest_draw_probs(cdf))

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float, Int
 from scipy import sparse
 
 from ..core import InputError
 from ..core.errors import check_numbers, check_probabilities
+from ..core.tracing import is_traced
 from .episodes import longest_episode, read_terminal, start_mask, terminal_states
 from .tabular import TabularMDP, check_indices, check_rewards, find_unavailable, where
 
@@ -38,7 +38,7 @@ def tabular_mdp(
         reward_std: The standard deviation of Gaussian noise: one number, or laid out as `rewards`.
         start: A state, or the probability of each.
         terminal: A list of states, or a mask. Entering one ends the episode, so it is worth 0 whatever
-            its rows hold. Only if every episode starts in such a state, as in a bandit, are its rows played.
+            numbers its rows hold. They are played only if every episode starts there, as in a bandit.
         time_limit: The steps after which an episode is cut off.
         name: For tables and figures.
 
@@ -69,7 +69,7 @@ def tabular_mdp(
         return values[place] if values.ndim == 3 else values[..., None]
 
     ends, starts = read_terminal(terminal, num_states), start_mask(start, num_states)
-    played = starts if ends[starts].all() or isinstance(start, jax.core.Tracer) else False
+    played = starts if ends[starts].all() or is_traced(start) else False
     outcomes = {
         "probability": probs,
         "next_state": successors,
@@ -144,7 +144,7 @@ def sparse_mdp(
 
     starts, possible = start_mask(start, num_states), listed & _possible(outcomes)
     blank = terminal_states(outcomes["next_state"], possible, outcomes["terminated"], starts)
-    if (stranded := starts & ~listed.any((1, 2))).any() and not isinstance(start, jax.core.Tracer):
+    if (stranded := starts & ~listed.any((1, 2))).any() and not is_traced(start):
         raise InputError(f"episodes start in state {stranded.argmax()}, which has no outcomes")
     outcomes = _blank_out(outcomes, blank)
     if isinstance(sums := outcomes["probability"].sum(-1), np.ndarray):

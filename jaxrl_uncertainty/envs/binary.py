@@ -18,6 +18,12 @@ def binary_actions(mdp: TabularMDP) -> TabularMDP:
     for its wait. That is the same as discounting on the last bit alone, but for a known factor on the
     values of the states in between, and it lets every agent keep a single discount.
 
+    Args:
+        mdp: One tabular MDP.
+
+    Returns:
+        An MDP with two actions.
+
     >>> from jaxrl_uncertainty import grid_world, solve
     >>> solve(binary_actions(grid_world("S.G", discount=0.5))).values[:3]
     array([0.25, 0.5 , 1.  ])

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Int
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from ..core import InputError
+from ..core.tracing import is_traced
 from .tabular import check_indices, start_distribution
 
 Successors = Int[np.ndarray, "state action outcome"]
@@ -23,7 +23,7 @@ def start_mask(start: Any, num_states: int) -> States:
 
 def read_terminal(terminal: Any, num_states: int) -> States:
     """A list of states, or a mask of flags or of 0 and 1, as a mask."""
-    if isinstance(terminal, jax.core.Tracer):
+    if is_traced(terminal):
         raise InputError("terminal must be the same in every sample; give it as a list or a NumPy array")
     is_list = isinstance(terminal, set | frozenset | range)
     given = np.ravel(sorted(terminal) if is_list else terminal)

@@ -55,6 +55,13 @@ class FeatureDistribution(_Featured, EnvironmentDistribution):
 def with_features(env: Problem, features: Features = None) -> Problem:
     """A tabular `env` whose agents see `features[state]`, or a one-hot vector. Regret stays exact.
 
+    Args:
+        env: A tabular environment, or a distribution over them.
+        features: An array for each state.
+
+    Returns:
+        The same problem with vector observations, for the network agents.
+
     >>> from jaxrl_uncertainty import make_env
     >>> with_features(make_env("bimodal-chain"), [[0, 1], [1, 0], [1, 1]]).spaces
     VectorSpaces(observation_shape=(2,), num_actions=1)

@@ -56,6 +56,15 @@ def grid_world(
     stays there if `absorbing`. With no `S`, episodes start on any floor cell. A move into a wall or
     off the map stays put, or with `mask_walls` is unavailable, except on a goal or a cell with no way out.
 
+    Args:
+        text: The map, with a line for each row.
+        discount, reward_std, time_limit, name: As for `tabular_mdp`.
+        diagonal_moves: Whether there are eight actions or four.
+        slip, diagonal_slip, step_reward, goal_reward, absorbing, mask_walls: As above.
+
+    Returns:
+        The MDP.
+
     >>> from jaxrl_uncertainty import solve
     >>> solve(grid_world("S.\n#G", discount=0.5)).values
     array([0.25, 0.5 , 1.  ])

@@ -36,6 +36,13 @@ def make_env(name: str | Path, /, **parameters: Any) -> Problem:
 
     The name may also be gym:ID, gymnax:ID, the path of a .npz file or of a map, or a user's own module:name.
 
+    Args:
+        name: As above.
+        **parameters: The environment's settings, such as `discount`.
+
+    Returns:
+        An `Environment` or an `EnvironmentDistribution`.
+
     >>> make_env("modified-loop", discount=0.9).spaces
     Spaces(num_states=9, num_actions=2)
     """

@@ -4,18 +4,18 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import numpy as np
 from jaxtyping import ArrayLike, Int
 
-from ..backend.keys import seed_key, subkeys
+from ..backend.keys import seed_key
 from ..core import Environment, EnvironmentDistribution, Problem
+from ..core.draws import check_seeds, run_keys
+from ..core.tracing import is_traced
 from .priors import MDPPrior
 
 
 @eqx.filter_jit
 def _sample(distribution: EnvironmentDistribution, seeds: Int[ArrayLike, " run"]) -> Environment:
-    # A run leaves its first subkey for this, so the sample is independent of its other draws.
-    return jax.vmap(lambda seed: distribution.sample(subkeys(seed_key(seed), 1)[0]))(seeds)
+    return jax.vmap(lambda seed: distribution.sample(run_keys(seed_key(seed)).sample))(seeds)
 
 
 def sample_env(env: Problem, seed: Int[ArrayLike, "*run"]) -> Environment:
@@ -23,14 +23,21 @@ def sample_env(env: Problem, seed: Int[ArrayLike, "*run"]) -> Environment:
 
     A single MDP is returned as it is.
 
+    Args:
+        env: One environment, or a distribution over them.
+        seed: One, or a list.
+
+    Returns:
+        The sample, or a batch of them.
+
     >>> from jaxrl_uncertainty import make_env
     >>> sample_env(make_env("modified-loop"), [3, 4]).reward_mean.shape
     (2, 9, 2, 2)
     """
     if isinstance(env, Environment):
         return env
-    seeds = seed if isinstance(seed, jax.Array) else np.asarray(seed, np.uint32)
+    seeds = check_seeds(seed)
     samples: Any = _sample(env, seeds.reshape(-1))
-    if isinstance(env, MDPPrior) and not isinstance(samples.discount, jax.core.Tracer):
+    if isinstance(env, MDPPrior) and not is_traced(samples.discount):
         env.check_samples(samples)
     return samples if seeds.ndim else jax.tree.map(lambda leaf: leaf[0], samples)

@@ -4,7 +4,6 @@ import copy
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
@@ -22,6 +21,7 @@ from ..core import (
     Spec,
 )
 from ..core.errors import check_count, check_number, check_numbers, check_probabilities
+from ..core.tracing import array_module, is_traced
 from ..numerics.choice import draw_index
 
 Table = np.ndarray | Array  # float64 on the host, so that `solve` is exact; JAX arrays once traced
@@ -44,7 +44,8 @@ class TabularMDP(Environment):
     be all 0. Taking it anyway pays -inf and ends the episode.
     """
 
-    cumulative: Float[Table, "state action outcome"]
+    chances: Float[Table, "state action outcome"]
+    cumulative: Float[Table, "state action outcome"]  # to draw from; its differences would lose small chances
     next_state: Int[Table, "state action outcome"]
     reward_mean: Float[Table, "state action outcome"]
     reward_std: Float[Table, "state action outcome"]
@@ -82,14 +83,15 @@ class TabularMDP(Environment):
             raise InputError("an MDP's tables must broadcast to one shape [state, action, outcome]")
 
         def table(values: Any, dtype: Any = None) -> Any:
-            if isinstance(values, jax.core.Tracer):
+            if is_traced(values):
                 return jnp.broadcast_to(values, shape).astype(dtype or values.dtype)
             return np.broadcast_to(values, shape).astype(dtype or np.float64)
 
         probs, means = table(probability), table(check_rewards("reward_mean", reward_mean))
         unavailable = find_unavailable(probs, means)[..., None]
         probs = where(unavailable, np.arange(shape[-1]) == 0, probs)
-        self.cumulative = _accumulate(check_probabilities("probability", probs))
+        self.chances = check_probabilities("probability", probs)
+        self.cumulative = _accumulate(self.chances)
         self.next_state = table(check_indices("next_state", next_state, shape[0] - 1), np.int32)
         self.reward_mean = where(unavailable, -np.inf, where(means == -np.inf, 0.0, means))
         self.reward_std = table(check_numbers("reward_std", reward_std, low=0))
@@ -102,8 +104,8 @@ class TabularMDP(Environment):
         self.horizon = None if horizon is None else check_count("horizon", horizon)
         self.name = str(name)
         self.masked_spaces = self.presets = self.family = None
-        if isinstance(unavailable, np.ndarray) and unavailable.any():
-            self.masked_spaces = Spaces.with_available(~unavailable[..., 0])
+        if not is_traced(unavailable) and np.any(unavailable):
+            self.masked_spaces = Spaces.with_available(~np.asarray(unavailable)[..., 0])
 
     @property
     def spaces(self) -> Spaces:
@@ -115,13 +117,9 @@ class TabularMDP(Environment):
 
     @property
     def probability(self) -> Float[np.ndarray, "state action outcome"]:
-        sums = np.ascontiguousarray(self.cumulative, np.float64)
-        probs = np.empty_like(sums)
-        np.subtract(
-            sums.ravel()[1:], sums.ravel()[:-1], out=probs.ravel()[1:]
-        )  # np.diff is slow on short axes
-        probs[..., 0] = sums[..., 0]
-        return probs
+        """In float64, and summing to 1 in that, though the table may have been drawn in float32."""
+        probs = np.asarray(self.chances, np.float64)
+        return probs if self.chances.dtype == np.float64 else probs / np.einsum("...o->...", probs)[..., None]
 
     @property
     def start(self) -> Float[np.ndarray, " state"]:
@@ -178,8 +176,7 @@ def with_fields(mdp: TabularMDP, **fields: Any) -> TabularMDP:
 
 def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     """`np.where`, which keeps float64, unless an argument is traced."""
-    is_traced = any(isinstance(x, jax.core.Tracer) for x in (condition, chosen, otherwise))
-    return (jnp if is_traced else np).where(condition, chosen, otherwise)
+    return array_module(condition, chosen, otherwise).where(condition, chosen, otherwise)
 
 
 def find_unavailable(
@@ -192,7 +189,7 @@ def find_unavailable(
 
 def check_rewards(name: str, value: Any) -> Any:
     """`check_numbers`, which here lets -inf through."""
-    if isinstance(value, jax.core.Tracer):
+    if is_traced(value):
         return value
     try:
         rewards = np.asarray(value, np.float64)

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..core import InputError
-from .linear import LinearSystem
+from .linear import TOO_LONG, LinearSystem
 from .model import ROUNDING, Rounded, Values
 
 MAX_REFINEMENTS = 20
@@ -84,7 +84,7 @@ class Chain:
             if (np.abs(correction) <= SETTLED * error).all():
                 return Rounded(total, error)
             change, _ = self._expected_change(total)
-        raise InputError("episodes last too long for their values to be resolved; lower the discount")
+        raise InputError(TOO_LONG)
 
     def _expected_change(self, values: Values) -> tuple[Values, Values]:
         """moves @ values - values, and the size of its terms. Differences stay accurate near discount 1."""

@@ -8,8 +8,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import gcrotmk, splu
 
+from ..core import InputError
 from .model import Values
 
+TOO_LONG = "episodes last too long for their values to be resolved; lower the discount"
 SMALL = 1000  # unknowns that are cheap to factorise, even if the factors fill in completely
 HUB_DEGREE = 100  # a state with more neighbours is eliminated last, so it causes little fill
 KRYLOV_SIZE, KRYLOV_KEPT = 12, 4  # vectors built in a cycle of GCROT, and carried to the next
@@ -44,7 +46,10 @@ class LinearSystem:
     @functools.cached_property
     def _factorised(self) -> Callable[[Values], Values]:
         # With pivots on the diagonal, a state's answer is only ever mixed with those that it can reach.
-        return splu(self.matrix.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=1).solve
+        try:
+            return splu(self.matrix.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=1).solve
+        except RuntimeError as error:  # a chance of ever stopping has rounded to 0
+            raise InputError(TOO_LONG) from error
 
 
 def _bandwidth(matrix: sparse.csr_array) -> float:

@@ -7,15 +7,16 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, PRNGKeyArray
 from scipy.stats import binom
 
 from ..backend.keys import seed_key
-from ..core import Agent, Observation, Problem, Transition
+from ..core import Action, Agent, AnySpaces, Observation, Problem, Transition
 from ..core.checks import is_possible
 from ..core.draws import ESTIMATE_DRAWS
 from ..core.labels import named_arrays
 from ..envs import sample_env
-from .replay import replay
+from .replay import begin, replay
 from .rollout import check_fit, rollout, start, step
 
 DRAWS = ESTIMATE_DRAWS // 4  # few enough that an estimated probability is the more exact of the two
@@ -28,7 +29,8 @@ def check_agent(agent: Agent, env: Problem, steps: int = 100, seed: int = 0) -> 
     - It runs under `jit` and `vmap`, and an update keeps the structure, shapes and types of its state.
     - Its state stays finite, and it takes only actions that exist and are available.
     - Replaying a rollout under its seed gives the same state.
-    - It does not bootstrap from what follows termination.
+    - Its values do not depend on the state that follows termination. That needs two states to show.
+    - Nor do they depend on what its tables hold for unavailable actions.
     - `log_probs` gives the frequencies of `act`.
 
     Args:
@@ -44,7 +46,7 @@ def check_agent(agent: Agent, env: Problem, steps: int = 100, seed: int = 0) -> 
     _require(possible.all(), f"it took an action that is not available, at step {possible.argmin()}")
     for name, _, array in named_arrays(state):
         _require(np.isfinite(array).all(), f"its state's {name} became NaN or infinite")
-    _check_replay(agent, state, transitions, seed)
+    _check_learning(agent, state, transitions, seed)
     _check_log_probs(agent, state, transitions.observation[-1])
 
 
@@ -60,13 +62,62 @@ def _check_shapes(agent: Agent, env: Problem) -> None:
     chex.assert_trees_all_equal_shapes_and_dtypes(before, after, custom_message=message)
 
 
-def _check_replay(agent: Agent, state: Any, transitions: Transition, seed: int) -> None:
-    replayed, values = replay(agent, transitions, seed)
-    _require(_agree(replayed, state), "replaying its rollout gave another state")
-    successors = transitions.next_observation
-    ended = transitions.terminated.reshape(-1, *[1] * (successors.ndim - 1))
-    moved = transitions._replace(next_observation=jnp.where(ended, jnp.roll(successors, 1, 0), successors))
-    _require(_agree(replay(agent, moved, seed)[1], values), "its values depend on what follows termination")
+class _Begun(Agent):
+    """An agent that starts from a given state."""
+
+    agent: Agent
+    first: Any
+
+    @property
+    def spaces(self) -> AnySpaces:
+        return self.agent.spaces
+
+    def init(self, key: PRNGKeyArray) -> Any:
+        return self.first
+
+    def act(self, key: PRNGKeyArray, state: Any, observation: Observation) -> Action:
+        return self.agent.act(key, state, observation)
+
+    def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
+        return self.agent.update(key, state, transition)
+
+    def action_values(self, state: Any, observation: Observation) -> Any:
+        values = self.agent.action_values(state, observation)
+        return None if values is None else values.mean
+
+
+def _check_learning(agent: Agent, last: Any, transitions: Transition, seed: int) -> None:
+    """Replay the run, and then again with changes that must make no difference."""
+    first = eqx.filter_jit(begin)(agent, seed_key(seed)).state
+    replayed, values = replay(_Begun(agent, first), transitions, seed)
+    _require(_agree(replayed, last), "replaying its rollout gave another state")
+
+    def is_unmoved(first: Any, transitions: Transition) -> bool:
+        return _agree(replay(_Begun(agent, first), transitions, seed)[1], values)
+
+    successors = np.asarray(transitions.next_observation)
+    ended = np.reshape(transitions.terminated, (-1, *[1] * (successors.ndim - 1)))
+    visited = np.asarray(transitions.observation)
+    for elsewhere in (visited, visited[::-1]):
+        moved = transitions._replace(next_observation=np.where(ended, elsewhere, successors))
+        _require(is_unmoved(first, moved), "its values depend on what follows termination")
+    if agent.spaces.available is not None:
+        raised = _raise_unavailable(first, agent.spaces.available)
+        _require(is_unmoved(raised, transitions), "it backs up through an action that is not available")
+
+
+def _raise_unavailable(state: Any, available: Bool[np.ndarray, "state action"]) -> Any:
+    """The state with far higher numbers for the unavailable pairs, in each of its tables."""
+    leaves, structure = jax.tree.flatten(state)
+    axes = iter(axes for _, axes, _ in named_arrays(state))
+
+    def raised(leaf: Any) -> Any:
+        is_table = eqx.is_array(leaf) and (next(axes) or "state action").startswith("state action")
+        if not (is_table and eqx.is_inexact_array(leaf) and leaf.shape[:2] == available.shape):
+            return leaf
+        return jnp.where(available.T, leaf.T, 10 * (1 + jnp.abs(leaf).max())).T
+
+    return jax.tree.unflatten(structure, map(raised, leaves))
 
 
 def _check_log_probs(agent: Agent, state: Any, observation: Observation) -> None:

@@ -10,12 +10,10 @@ from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
 from ..backend.keys import seed_key
 from ..core import ActionValues, Agent, Belief, InputError, Transition
-from ..core.checks import check_transition, is_possible
-from ..core.draws import run_keys, step_keys
-from ..core.errors import check_count
+from ..core.checks import check_transition, is_possible, void_if_impossible
+from ..core.draws import check_seeds, run_keys, step_keys
+from ..core.errors import require
 from ..core.tracing import is_traced
-
-MAX_SEED = 2**32 - 1
 
 Learner = Agent | Belief
 
@@ -65,9 +63,10 @@ def replay(
     return _replay(belief, checked, check_seed(seed), needs_guard)
 
 
-def check_seed(seed: Int[ArrayLike, ""]) -> Int[Array, ""]:
-    """A JAX array passes as it is, since it may be traced."""
-    return seed if isinstance(seed, jax.Array) else jnp.uint32(check_count("seed", seed, 0, MAX_SEED))
+def check_seed(seed: Int[ArrayLike, ""]) -> Int[ArrayLike, ""]:
+    checked = check_seeds(seed)
+    require(checked.ndim == 0, "give one seed; use jax.vmap or sweep for several")
+    return checked
 
 
 def belief_of(agent: Any) -> Belief:
@@ -81,7 +80,7 @@ def belief_of(agent: Any) -> Belief:
 
 @eqx.filter_jit
 def _replay(
-    learner: Learner, transitions: Transition, seed: Array, needs_guard: bool
+    learner: Learner, transitions: Transition, seed: Int[ArrayLike, ""], needs_guard: bool
 ) -> tuple[Any, ActionValues | None]:
     step = functools.partial(_guarded_step if needs_guard else _step, learner)
     last, values = jax.lax.scan(step, begin(learner, seed_key(seed)), transitions)
@@ -94,9 +93,7 @@ def _step(learner: Learner, learning: Learning, transition: Transition) -> tuple
 
 def _guarded_step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:
     possible = is_possible(learner.spaces, transition)
-    # A table drops a write past its end, which spares choosing between two copies of it.
-    action = jnp.where(possible, transition.action, learner.spaces.num_actions)
-    after, values = _step(learner, learning, transition._replace(action=action))
+    after, values = _step(learner, learning, void_if_impossible(learner.spaces, transition))
     if not learner.small_steps:
         after = after._replace(state=jax.lax.cond(possible, lambda: after.state, lambda: learning.state))
     numbers, rest = eqx.partition(values, eqx.is_inexact_array)

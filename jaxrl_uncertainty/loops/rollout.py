@@ -10,12 +10,12 @@ from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 from ..backend.keys import seed_key
 from ..core import Agent, Environment, InputError, Observation, Problem, Transition
 from ..core.checks import check_observation, check_transition
+from ..core.draws import MAX_SEED as MAX_SEED
 from ..core.draws import run_keys, step_keys
 from ..core.errors import check_count
 from ..core.interfaces import check_env
 from ..core.spaces import check_spaces
 from ..envs import sample_env
-from .replay import MAX_SEED as MAX_SEED
 from .replay import Learning, begin, check_seed, learn
 
 MAX_STEPS = 2**31 - 1
@@ -85,7 +85,7 @@ def check_fit(label: str, agent: Any, env: Any) -> None:
 
 
 @eqx.filter_jit
-def _rollout(agent: Agent, env: Environment, seed: Array, steps: int) -> tuple[Any, Transition]:
+def _rollout(agent: Agent, env: Environment, seed: Int[ArrayLike, ""], steps: int) -> tuple[Any, Transition]:
     first = start(agent, env, seed_key(seed))
     last, transitions = jax.lax.scan(lambda run, _: step(agent, env, run), first, length=steps)
     return last.agent_state, transitions

@@ -3,14 +3,11 @@
 import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..backend.batching import fold, leading_index, materialise, read, runs_last
 from ..backend.keys import bits, scramble, uniform
 from .arguments import as_floats
-
-MAX_NODES = 8  # of Gauss and Legendre's rule, which is then exact for ties among 16 actions
 
 
 def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Array, ""]:
@@ -33,23 +30,6 @@ def argmax_probs(scores: Float[Array, " action"]) -> Float[Array, " action"]:
     scores = materialise(scores)
     is_best = (scores == scores.max()).astype(scores.dtype)
     return is_best / is_best.sum()
-
-
-def highest_draw_probs(cdf: Float[Array, "point action"]) -> Float[Array, " action"]:
-    """The chance that each action's draw is the highest, from their distribution functions at rising points.
-
-    It is the integral of the product of the others' functions against the action's own. Between points all
-    the functions are taken to rise in step. For discrete distributions that is exact, and shares out ties.
-    """
-    num_actions = cdf.shape[1]
-    nodes, weights = np.polynomial.legendre.leggauss(min((num_actions + 1) // 2, MAX_NODES))
-    ones = jnp.ones_like(cdf[:1])
-    below, above = jnp.concatenate([0 * ones, cdf]), jnp.concatenate([cdf, ones])
-    between = below + jnp.asarray((nodes + 1) / 2, cdf.dtype)[:, None, None] * (above - below)
-    earlier = jnp.cumulative_prod(between[..., :-1], axis=-1, include_initial=True)
-    later = jnp.cumulative_prod(between[..., :0:-1], axis=-1, include_initial=True)[..., ::-1]
-    probs = (jnp.asarray(weights, cdf.dtype)[:, None, None] * earlier * later * (above - below)).sum((0, 1))
-    return jnp.maximum(probs, 0) / probs.sum()
 
 
 @runs_last

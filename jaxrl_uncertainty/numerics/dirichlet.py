@@ -28,10 +28,7 @@ class DirichletSolver(eqx.Module):
 
 
 class IncrementSolver(DirichletSolver):
-    """Solves Theorem 1 for the increment, at fixed cost and with no loss of accuracy as evidence grows.
-
-    docs/bcql.md has the derivation.
-    """
+    """Solves Theorem 1 for the increment, at fixed cost and with the same accuracy at any evidence."""
 
     def increment(self, concentration: Float[Array, " atom"], target: Target) -> Float[Array, " atom"]:
         return _solve_increment(concentration, target)
@@ -142,7 +139,7 @@ def _checked_update(
 
 
 def _count_and_jensen_gap(concentration: Array, target: Target) -> tuple[Array, Array]:
-    """E[c] and E[digamma(alpha + c)] - digamma(alpha + E[c]), over the target's unit counts c."""
+    """E[c] and E[digamma(alpha + c)] - digamma(alpha + E[c]), for a target projected onto the atoms as c."""
     count, mean_above_chord = expect_over_counts(target, digamma_above_chord, concentration)
     return count, jnp.where(
         target.slope == 0, 0, mean_above_chord - digamma_above_chord(concentration, count)
@@ -151,6 +148,14 @@ def _count_and_jensen_gap(concentration: Array, target: Target) -> tuple[Array, 
 
 @runs_last
 def _solve_increment(concentration: Float[Array, "atom *runs"], target: Target) -> Float[Array, "atom *runs"]:
+    """alpha' - alpha, where Dirichlet(alpha') has the expected logarithms of the mixture of posteriors:
+
+    digamma(alpha') - digamma(total') = E[digamma(alpha + c)] - digamma(total + 1), over unit counts c.
+    With mean = alpha + E[c], the expectation is digamma(mean) plus a small Jensen gap. In terms of
+    phi = exp(digamma), the equation is phi(alpha') = phi(mean) exp(gap) (1 + rho), where the one unknown,
+    rho, is the share by which phi of the total grows. As phi(x) = x - 1/2 + a small remainder, each
+    atom's step follows from rho with no cancellation. The steps must add up to the total's, which fixes it.
+    """
     count, jensen_gap = _count_and_jensen_gap(concentration, target)
     mean = concentration + count
     mean_total = total(mean)

@@ -29,4 +29,5 @@ def log_gamma_draw(key: PRNGKeyArray, shape: Float[Array, "*size"]) -> Float[Arr
     exact = log_ratio(proposal) - 3 * step + 1.5 * step**2 - step**3
     fit = centre * jnp.where(jnp.abs(step) < 0.05, step**4 * (0.6 * step - 0.75), exact)
     accepted = jnp.where(jnp.log(test) < fit, proposal, ndtri(second))
-    return materialise(jnp.log(centre) + log_ratio(accepted) + jnp.log(boost) / shape).reshape(size)
+    lowered = jnp.where(shape > 0, jnp.log(boost) / jnp.where(shape > 0, shape, 1), -jnp.inf)
+    return materialise(jnp.log(centre) + log_ratio(accepted) + lowered).reshape(size)

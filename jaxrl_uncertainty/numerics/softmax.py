@@ -58,8 +58,8 @@ def mellowmax(
     """log(E[exp(beta * values)]) / beta, over actions weighted by `prior` (Asadi and Littman 2017).
 
     Args:
-        values: One for each action.
-        beta: The inverse temperature, from 0 for the mean to infinity for the maximum.
+        values: One for each action. Minus infinity marks one as unavailable, which then has no weight.
+        beta: The inverse temperature: 0 gives the mean, infinity the maximum, and below 0 a soft minimum.
         prior: Weights of the actions, which need not sum to 1.
 
     Returns:
@@ -70,7 +70,8 @@ def mellowmax(
     """
     values, beta, prior = as_floats(values, beta, prior)
     chex.assert_rank([values, beta, prior], [1, 0, {0, 1}])
-    return mellowmax_policy(values, beta, prior)[0]
+    sign, available = jnp.where(beta < 0, -1, 1), ~jnp.isneginf(values)
+    return sign * mellowmax_policy(sign * jnp.where(available, values, 0), sign * beta, prior * available)[0]
 
 
 def mellowmax_policy(

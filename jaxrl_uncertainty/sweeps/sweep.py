@@ -10,11 +10,12 @@ import xarray as xr
 
 from ..backend.devices import worker_devices
 from ..core import Agent, Environment, InputError, Problem
+from ..core.draws import MAX_SEED
 from ..core.errors import check_count, check_name
 from ..core.labels import named_arrays
 from ..core.resources import check_memory
 from ..core.shapes import diagnostic_shapes
-from ..loops.rollout import MAX_SEED, check_fit
+from ..loops.rollout import check_fit
 from ..storage.folders import Destination
 from .configuration import describe_sweep
 from .jobs import Job

@@ -9,8 +9,9 @@ import xarray as xr
 
 from ..agents import make_agent
 from ..core import Agent, InputError, Problem
+from ..core.draws import MAX_SEED
 from ..core.errors import check_count, check_name
-from ..loops.rollout import MAX_SEED, MAX_STEPS
+from ..loops.rollout import MAX_STEPS
 from ..sweeps.sweep import sweep
 from .search import METHODS, Candidate, Range
 from .spaces import check_space, default_space

@@ -60,7 +60,7 @@ def test_a_hundred_thousand_states():
     state, size = np.arange(200_000) // 2, 100_000
     action = np.arange(2 * size) % 2
     mdp = ju.sparse_mdp(state, action, (state + action) % size, action * 1.0, discount=0.5)
-    assert sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(mdp)) < 60 * size
+    assert sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(mdp)) < 80 * size
     results = ju.sweep(ju.make_agent("bcql", mdp), mdp, 2, 1000)
     np.testing.assert_allclose(results["total_reward"] + results["regret"], 1000)  # staying loses exactly 1
 

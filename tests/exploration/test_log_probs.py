@@ -3,7 +3,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import jaxrl_uncertainty as ju
 
@@ -71,3 +71,26 @@ def test_an_offer_replaces_the_states_own_actions():
     agent = ju.make_agent("q", ju.make_env("noisy-grid"), exploration="epsilon-greedy:0.2")
     log_probs = jax.jit(agent.log_probs)(agent.init(jax.random.key(0)), 0, MASK)
     np.testing.assert_allclose(np.exp(log_probs), MASK / 3, rtol=1e-6)
+
+
+def test_thompson_keeps_its_accuracy_and_its_gradient_far_in_the_tail():
+    def log_prob(gap, std):
+        values = ju.Gaussian(jnp.array([0.0, -0.5, -gap]), jnp.array([1.0, 1.0, std]))
+        return ju.Thompson().log_probs(values)[2]
+
+    def exact(gap, std):
+        x, step = np.linspace(-40, 40, 80_001, retstep=True)
+        terms = stats.norm.logpdf(x, -gap, std) + stats.norm.logcdf(x) + stats.norm.logcdf(x + 0.5)
+        return special.logsumexp(terms) + np.log(step)
+
+    found = jax.jit(jax.value_and_grad(log_prob))
+    for gap, std in [(3.0, 1.0), (8.0, 1.0), (20.0, 1.0), (10.0, 0.02), (150.0, 20.0), (2.5, 0.1)]:
+        value, slope = found(gap, std)
+        assert value == pytest.approx(exact(gap, std), rel=0.01)
+        assert slope == pytest.approx((exact(gap + 1e-3, std) - exact(gap - 1e-3, std)) / 2e-3, rel=0.05)
+
+
+@pytest.mark.parametrize("available", [[0, 1, 2, 3], [False] * 4])
+def test_an_offer_must_be_a_mask_of_some_actions(available):
+    with pytest.raises(ju.InputError, match="True or False for each action"):
+        GAUSSIAN.among(available)

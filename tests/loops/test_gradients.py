@@ -29,7 +29,6 @@ SETTINGS = {
     "soft-q": {"initial_value": 2.0, "slope": 0.1, **RATES},
     "uql": {"initial_value": 2.0, "initial_std": 0.5, "multiplier": 0.5, **RATES},
     "dyna-bcql": {"optimism": 1.2, "untried_std": 0.7, "surprise_count": 0.1, "shrinkage": 0.9},
-    "ucbvi": {"variance_scale": 0.3, "count_scale": 0.1},
 }
 quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
@@ -101,3 +100,16 @@ def test_a_gradient_passes_through_a_networks_training(x64):
         return ju.replay(agent, LOG)[1].mean[np.arange(STEPS), LOG.action].sum()
 
     assert_matches_differences(values, 0.83)
+
+
+@pytest.mark.parametrize("name", ["psrl", "ucbvi"])
+def test_a_planners_derivative_survives_rewards_with_no_noise(x64, name):
+    env = ju.DeclaredEnvironment(ju.Spec(ju.Spaces(3, 3), 0.8, (0, 1), None))
+    log, agent = LOG._replace(terminated=LOG.truncated), ju.make_agent(name, env)
+
+    @quick_jit
+    def values(scale):
+        return ju.replay(agent, log._replace(reward=scale * log.action))[1].mean.sum()
+
+    slope = quick_jit(jax.jacfwd(values.__wrapped__))(0.4)
+    np.testing.assert_allclose(slope, (values(0.4 + 1e-7) - values(0.4 - 1e-7)) / 2e-7, rtol=1e-4)

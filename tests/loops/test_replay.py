@@ -51,7 +51,7 @@ def test_a_traced_index_out_of_range_teaches_nothing_and_shows_as_nan(name):
 def test_a_jitted_update_never_writes_to_another_pair():
     agent, key = ju.make_agent("q", CHAIN), jax.random.key(0)
     state, update = agent.init(key), jax.jit(agent.update)
-    for field, index in BAD[:4]:
+    for field, index in BAD:
         after = update(key, state, jax.tree.map(lambda x: x[1], spoil(field, index)))
         chex.assert_trees_all_equal(after[:2], state[:2])
 
@@ -82,3 +82,9 @@ def test_an_environment_may_answer_with_python_numbers(name):
     agent = ju.make_agent(name, Corridor())
     _, transitions = ju.rollout(agent, Corridor(), 0, 3)
     assert transitions.reward.tolist() == [1, 1, 1] and transitions.observation.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("seed", [0.7, -1, jax.numpy.array(-1), jax.random.key(0), jax.random.PRNGKey(0)])
+def test_a_seed_is_one_whole_number(seed):
+    with pytest.raises(ju.InputError, match="seed"):
+        ju.rollout(ju.make_agent("q", CHAIN), CHAIN, seed, 3)

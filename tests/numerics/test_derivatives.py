@@ -96,3 +96,9 @@ class TestVariants(chex.TestCase):
         )
         expected = np.array([0.5726894, 0.0833155, 0.9634111]), np.array([0.8754723, 0.2179956, 1.4192544])
         chex.assert_trees_all_close(found, expected, rtol=1e-5)
+
+
+def test_mellowmax_takes_a_negative_beta_and_unavailable_actions():
+    assert numerics.mellowmax([0, 1, 2], -1.0) == pytest.approx(-np.log(np.exp([0, -1, -2]).mean()), rel=1e-5)
+    gradient = jax.grad(numerics.mellowmax)(jnp.array([0, 1, -np.inf]), 0.0)
+    np.testing.assert_allclose(gradient, [0.5, 0.5, 0], atol=1e-6)

@@ -49,6 +49,15 @@ def from_gymnax(
 
     `params` replace fields of its default parameters. `reward_range` bounds one step's reward: network
     agents scale their values by it, and a categorical head needs either that or a support.
+
+    Args:
+        env: The environment, or its name.
+        discount: From 0 to 1.
+        reward_range: The lowest and highest reward of a step.
+        **params: Such as `max_steps_in_episode`.
+
+    Returns:
+        An environment with vector observations.
     """
     name, env = (env, _make(env)) if isinstance(env, str) else (getattr(env, "name", ""), env)
     if not hasattr(env, "default_params"):

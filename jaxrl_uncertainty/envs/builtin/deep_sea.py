@@ -78,6 +78,14 @@ def deep_sea_solved_at(
     An episode is bad if it goes left on the diagonal. In the deterministic form those are the episodes
     with no treasure: `results["episode_return"][..., 1:] < 0.5`, from a sweep with `record_every=size`.
 
+    Args:
+        bad: Whether each episode was bad, along the last axis.
+        size: Of the sea.
+        stochastic: Whether to use the rule for the stochastic form.
+
+    Returns:
+        An episode for each run, counted from 1.
+
     >>> deep_sea_solved_at([[True, True, True, False], [True, True, True, True]], size=10)
     array([ 4., inf])
     """
