@@ -6,6 +6,7 @@ from ..core import ExplorationRule, InputError, PowerDecay, Schedule, Spec
 from ..core.errors import check_name, check_number
 from ..core.plugins import is_reference, load_part
 from ..exploration import UCB, VPI, Boltzmann, CVaR, EpsilonGreedy, Greedy, Thompson
+from ..exploration.choice import WEIGHTS, choice_rule, choice_terms
 
 RULES: dict[str, Callable[..., ExplorationRule]] = {
     "vpi": VPI,
@@ -27,7 +28,10 @@ def make_rule(exploration: str | ExplorationRule, spec: Spec) -> ExplorationRule
     name, colon, number = str(exploration).partition(":")
     if name not in RULES and is_reference(exploration):
         return load_part(exploration, ExplorationRule)
-    check_name("exploration rule", name, RULES)
+    if name not in RULES and (terms := choice_terms(name)):
+        first = {WEIGHTS[terms[0]]: check_number(f"the number after {name}:", number)} if colon else {}
+        return choice_rule(terms, **first)
+    check_name("exploration rule", name, [*RULES, "softmax", "probit", "hybrid"])
     if not colon:
         return Boltzmann(TEMPERATURE_SHARE * spec.reward_scale()) if name == "boltzmann" else RULES[name]()
     if name in ("thompson", "greedy"):

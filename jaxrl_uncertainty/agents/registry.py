@@ -15,6 +15,7 @@ from .clipping import check_own_support
 from .deep import NETWORK_AGENTS
 from .distributional import bcql, bql, catql, qql
 from .estimators import double_q, eql, q, soft_q, uql
+from .learners import delta, kalman
 from .planners import dyna_bcql, psrl, ucbvi
 from .presets import find_preset
 
@@ -31,6 +32,8 @@ AGENTS: dict[str, Callable[..., Agent]] = {
     "psrl": psrl,
     "ucbvi": ucbvi,
     "dyna-bcql": dyna_bcql,
+    "kalman": kalman,
+    "delta": delta,
     **NETWORK_AGENTS,
 }
 

@@ -1,5 +1,1 @@
-"""Beliefs fitted to logged experience."""
-
-from .fitted import Fit, fit
-
-__all__ = ["Fit", "fit"]
+"""Models of learning and choice, fitted to logs."""

@@ -1,19 +1,23 @@
 """Labels, numbers and flags from a sheet's cells."""
 
+import dataclasses
 import re
 import unicodedata
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from ..core import InputError
 from .sheets import Sheet
 
 # Excel writes these in the user's language.
 TRUE = {"true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
 FALSE = {"false", "f", "no", "n", "0", "falsch", "faux", "falso", "onwaar"}
+NOT_AVAILABLE = {"", "na", "nan", "n/a", "#n/a", "<na>", "null"}
+WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}")
 LARGEST_REWARD = 1e15  # beyond it, squared returns overflow float32
 
 
@@ -22,22 +26,40 @@ class Labels(NamedTuple):
     names: pd.Index
 
 
-def distinct_labels(column: pd.Series) -> Labels:
-    """Labels in natural order. Spaces around one do not count, and "NA" is a label like any other."""
+def distinct_labels(column: pd.Series, numbers: bool = False) -> Labels:
+    """Labels in natural order. Spaces around one do not count, and "NA" is a label like any other.
+
+    If all are whole numbers they become integers: always from floats, and with `numbers` from text too.
+    """
     codes, distinct = pd.factorize(column)
-    stripped = [_tidy(name) if isinstance(name, str) else name for name in distinct]
-    names = pd.Index(sorted(set(stripped) - {None}, key=_natural_order), tupleize_cols=False)
-    return Labels(np.append(names.get_indexer(pd.Index(stripped, tupleize_cols=False)), -1)[codes], names)
+    labels = [_tidy(name) if isinstance(name, str) else name for name in distinct]
+    texts = {label: without_zero_decimals(label) for label in labels if label is not None}
+    if (numbers or column.dtype.kind == "f") and all(map(WHOLE_NUMBER.fullmatch, texts.values())):
+        labels = [label if label is None else int(texts[label]) for label in labels]
+    names = sorted(set(labels) - {None}, key=_natural_order)
+    values = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce")
+    names = [names[at] for at in np.argsort(values, kind="stable")] if values.notna().all() else names
+    code_of = {name: code for code, name in enumerate(names)}
+    found = np.array([code_of.get(label, -1) for label in labels] + [-1])
+    return Labels(found[codes], pd.Index(names, tupleize_cols=False))
 
 
-def read_labels(sheet: Sheet, column: str) -> Labels:
-    labels = distinct_labels(sheet.cells[column])
+def read_labels(sheet: Sheet, column: Any, strict: bool = False) -> Labels:
+    """Labels that look alike draw a warning. If `strict`, they are refused unless single letters."""
+    labels = distinct_labels(sheet.cells[column], numbers=sheet.path is not None)
     if (labels.codes < 0).any():
         hint = "" if sheet.path else "; pandas keeps a label such as NA only with keep_default_na=False"
         sheet.refuse(labels.codes < 0, column, f"is missing{hint}")
     spellings: dict[str, object] = {}
     for name in labels.names:
-        if (first := spellings.setdefault(without_zero_decimals(name).casefold(), name)) != name:
+        if (first := spellings.setdefault(spelling(name), name)) != name:
+            if strict and len(str(name)) > 1:
+                rarer = min(
+                    map(labels.names.get_loc, (first, name)), key=np.bincount(labels.codes).__getitem__
+                )
+                sheet.refuse(
+                    labels.codes == rarer, column, f"is spelt both {first!r} and {name!r}; choose one"
+                )
             warnings.warn(
                 f"{first!r} and {name!r} count as two {column}s, though they look alike", stacklevel=4
             )
@@ -45,7 +67,7 @@ def read_labels(sheet: Sheet, column: str) -> Labels:
     return labels
 
 
-def read_flags(sheet: Sheet, column: str) -> Bool[np.ndarray, " row"]:
+def read_flags(sheet: Sheet, column: Any) -> Bool[np.ndarray, " row"]:
     """Blank means false in a column that marks only the true rows."""
     codes, names = distinct_labels(sheet.cells[column])
     words = [without_zero_decimals(name).lower() for name in names]
@@ -55,7 +77,7 @@ def read_flags(sheet: Sheet, column: str) -> Bool[np.ndarray, " row"]:
     return true
 
 
-def read_numbers(sheet: Sheet, column: str, decimal: str | None) -> Float[np.ndarray, " row"]:
+def read_numbers(sheet: Sheet, column: Any, decimal: str | None) -> Float[np.ndarray, " row"]:
     cells = sheet.cells[column]
     if pd.api.types.is_any_real_numeric_dtype(cells) or pd.api.types.is_bool_dtype(cells):
         numbers = cells.to_numpy(np.float64, na_value=np.nan)
@@ -63,19 +85,49 @@ def read_numbers(sheet: Sheet, column: str, decimal: str | None) -> Float[np.nda
         numbers = _parse_numbers(sheet, column, decimal)
     if (bad := ~(np.abs(numbers) <= LARGEST_REWARD)).any():
         cell = cells.iloc[bad.argmax()]
-        if pd.isna(cell) is True or not str(cell).strip():
-            sheet.refuse(bad, column, "is missing")
+        if pd.isna(cell) is True or spelling(cell) in NOT_AVAILABLE:
+            sheet.refuse(bad, column, "is missing; if the trial was missed, give its action as missed")
         too_large = np.isfinite(numbers[bad.argmax()])
         sheet.refuse(bad, column, f"{{}} is beyond {LARGEST_REWARD:g}" if too_large else "{} is not a number")
     return numbers
 
 
+def typed(sheet: Sheet, decimal: str | None, rewards: list[Any]) -> pd.DataFrame:
+    """A file's cells as numbers, in the columns that hold nothing else. A label such as 007 stays text."""
+    if sheet.path is None:
+        return sheet.cells.copy(deep=False)
+    columns = []
+    for name, cells in sheet.cells.items():
+        codes, distinct = pd.factorize(cells.astype(str).fillna(""))
+        texts = pd.Series(distinct).str.strip()
+        blank = texts.str.lower().isin(NOT_AVAILABLE)
+        own = dataclasses.replace(sheet, cells=texts.mask(blank, "0").to_frame("cell"))
+        try:
+            numbers = pd.Series(_parse_numbers(own, "cell", decimal))
+        except InputError:  # the decimal mark is ambiguous
+            numbers = pd.Series(np.nan, texts.index)
+        is_label = numbers.isna() | texts.str.match(r"0\d") | (numbers.abs() > LARGEST_REWARD) | blank.all()
+        if name in rewards or not is_label.any():
+            texts = (
+                numbers.mask(blank) if blank.any() or (numbers % 1).any(skipna=False) else numbers.astype(int)
+            )
+        columns.append(texts.take(codes).reset_index(drop=True).rename(name))
+    return pd.concat(columns, axis=1)
+
+
+def spelling(label: object) -> str:
+    """What is left of a label without its letter case, outer spaces, last full stop and zero decimals."""
+    return (
+        without_zero_decimals(unicodedata.normalize("NFKC", str(label)).strip()).casefold().removesuffix(".")
+    )
+
+
 def without_zero_decimals(label: object) -> str:
     """pandas turns 1 into 1.0 in a column that has blanks."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", str(label))
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", str(label))
 
 
-def _parse_numbers(sheet: Sheet, column: str, decimal: str | None) -> Float[np.ndarray, " row"]:
+def _parse_numbers(sheet: Sheet, column: Any, decimal: str | None) -> Float[np.ndarray, " row"]:
     """One decimal mark holds for the whole column: the one under which most cells are numbers."""
     codes, distinct = pd.factorize(sheet.cells[column], use_na_sentinel=False)
     texts = pd.Series(distinct, dtype="str").fillna("").str.strip().str.replace("\N{MINUS SIGN}", "-")

@@ -15,14 +15,18 @@ from .visits import DRAWN_ACTIONS, DRAWN_STATES
 
 BINS = 300
 LONGEST_LABEL = 30
+NOT_KEYS = ["state", "action", "return", "probability"]  # the other columns name a subject and a block
 
 
 def plot_fit(fit: Fit) -> Figure:
     """A panel for each of the most visited states, with each action's distribution of returns.
 
-    Subjects count equally. A belief that holds no such distribution shows its values instead.
+    Subjects and blocks count equally. A belief that holds no such distribution shows its values instead.
     """
-    table = _most_visited(fit.values) if fit.returns is None else fit.returns
+    values, returns = (
+        None if x is None else x.assign(state=x.get("state", "")) for x in (fit.values, fit.returns)
+    )
+    table = _most_visited(values) if returns is None else returns
     states, actions = table["state"].unique(), list(table["action"].unique())
     colours = dict(zip(actions, SPARE_COLOURS, strict=False))
     columns = min(len(states), 3)
@@ -31,7 +35,9 @@ def plot_fit(fit: Fit) -> Figure:
     for number, (state, panel) in enumerate(table.groupby("state", sort=False), 1):
         axes = figure.add_subplot(rows, columns, number)
         (_draw_values if fit.returns is None else _draw_returns)(axes, panel, colours)
-        axes.set_title(f"State {_short(state)}", parse_math=False, fontsize="medium")
+        axes.set_title(
+            f"State {_short(state)}" * ("state" in fit.values), parse_math=False, fontsize="medium"
+        )
         axes.locator_params(nbins=4)
         axes.ticklabel_format(axis="x", useOffset=False)
         axes.spines[["top", "right"]].set_visible(False)
@@ -45,7 +51,7 @@ def plot_fit(fit: Fit) -> Figure:
 
 def _draw_returns(axes: Axes, panel: pd.DataFrame, colours: dict[Any, str]) -> None:
     curves: dict[Any, list[tuple[np.ndarray, np.ndarray]]] = {}
-    for (action, *_), points in panel.groupby(["action", *({"subject"} & set(panel))], sort=False):
+    for (action, *_), points in panel.groupby(["action", *panel.columns.drop(NOT_KEYS)], sort=False):
         curves.setdefault(action, []).append(_cumulative(points.sort_values("return")))
     every = np.concatenate([bounds for subjects in curves.values() for bounds, _ in subjects])
     edges = np.histogram_bin_edges(every, BINS)
@@ -60,7 +66,7 @@ def _draw_returns(axes: Axes, panel: pd.DataFrame, colours: dict[Any, str]) -> N
 def _cumulative(points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The corners of the distribution function, with each point's mass spread half way to its neighbours."""
     where = np.pad(points["return"].to_numpy(), 1, "reflect", reflect_type="odd")
-    return (where[:-1] + where[1:]) / 2, np.append(0, points["probability"].cumsum())
+    return (where[:-1] + where[1:]) / 2, np.pad(points["probability"].cumsum(), (1, 0))
 
 
 def _draw_values(axes: Axes, panel: pd.DataFrame, colours: dict[Any, str]) -> None:

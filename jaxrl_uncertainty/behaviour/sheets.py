@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import io
 import re
 from collections.abc import Callable, Collection
@@ -15,9 +16,13 @@ from pandas.io.common import get_handle
 
 from ..core import InputError
 
+_read_json = functools.partial(pd.read_json, dtype=False, precise_float=True)
 READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
     ".parquet": pd.read_parquet,
     ".feather": pd.read_feather,
+    ".dta": pd.read_stata,
+    ".json": _read_json,
+    ".jsonl": functools.partial(_read_json, lines=True),
 }
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # in order of preference
@@ -109,9 +114,17 @@ def _read_text(path: Path, expected: Collection[str]) -> Sheet:
 
 
 def _read_rows(body: str, separator: str, width: int, path: Path) -> pd.DataFrame:
-    """The rows with any cells, indexed by line. Only this engine tells an absent cell from a blank one."""
-    options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-    rows = pd.read_csv(io.StringIO(body), sep=separator, names=range(width + 1), engine="python", **options)
+    """The rows with any cells, indexed by line."""
+    # Only the slower engine tells an absent cell from a blank one.
+    is_full = '"' not in body and body.count(separator) == (width - 1) * (body.strip("\n").count("\n") + 1)
+    options = {
+        "engine": "c" if is_full else "python",
+        "dtype": object,
+        "na_filter": False,
+        "skip_blank_lines": False,
+        "skipinitialspace": True,
+    }
+    rows = pd.read_csv(io.StringIO(body), sep=separator, names=range(width + 1), **options)
     rows.index += 1
     if body.count("\n") > len(rows):  # some quoted cells hold line breaks
         breaks = rows.fillna("").apply(lambda column: column.str.count("\n")).sum(axis=1)

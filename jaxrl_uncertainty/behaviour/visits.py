@@ -1,4 +1,4 @@
-"""The pairs that each subject visited, and a replay's verdict on them."""
+"""The pairs that each run visited, and a replay's verdict on them."""
 
 from typing import Any, NamedTuple
 
@@ -12,14 +12,14 @@ from ..core import ActionValues, Belief, Discrete
 from ..sweeps.replays import Pause
 from .logs import Log
 
-DRAWN_STATES, DRAWN_ACTIONS, DRAWN_SUBJECTS = 12, 8, 100
+DRAWN_STATES, DRAWN_ACTIONS, DRAWN_RUNS = 12, 8, 100
 FULL_TABLE_ROWS = 1_000_000
 
 
 class Visits(NamedTuple):
-    """Sorted by subject, state and action. A place is one subject's state."""
+    """Sorted by run, state and action. A place is one run's state."""
 
-    subject: Int[np.ndarray, " pair"]
+    run: Int[np.ndarray, " pair"]
     state: Int[np.ndarray, " pair"]
     action: Int[np.ndarray, " pair"]
     total: Int[np.ndarray, " pair"]
@@ -30,6 +30,10 @@ class Visits(NamedTuple):
     @property
     def first_of_place(self) -> Int[np.ndarray, " place"]:
         return np.flatnonzero(np.diff(self.place, prepend=-1))
+
+    def place_queries(self) -> "Queries":
+        first = self.first_of_place
+        return Queries(self.run[first], self.state[first], np.logical_or.reduceat(self.drawn, first))
 
     def best(self, values: Float[np.ndarray, " pair"]) -> Int[np.ndarray, " place"]:
         """The pair of highest value in each place."""
@@ -45,9 +49,9 @@ class Visits(NamedTuple):
 
 
 class Queries(NamedTuple):
-    """What to ask each subject's final belief, grouped by subject."""
+    """What to ask each run's final belief, grouped by run."""
 
-    subject: Int[np.ndarray, " query"]
+    run: Int[np.ndarray, " query"]
     observation: Int[np.ndarray, " query"]
     drawn: Bool[np.ndarray, " query"]  # whether to ask for the distribution of returns too
 
@@ -61,9 +65,11 @@ class Answers:
         self.returns: list[tuple[np.ndarray, Discrete | None]] = []
 
     def ask(self, belief: Belief, pause: Pause) -> None:
-        """Ask the subjects whose rows end at this pause."""
-        (subject, observation, drawn), ended = self.queries, pause.ended
-        bounds = np.searchsorted(subject, [pause.runs[ended], pause.runs[ended] + 1])
+        """Ask the runs whose rows end at this pause."""
+        if not len(pause.ended):
+            return
+        (run, observation, drawn), ended = self.queries, pause.ended
+        bounds = np.searchsorted(run, [pause.runs[ended], pause.runs[ended] + 1])
         asked = np.concatenate([np.arange(*span) for span in bounds.T])
         at = np.repeat(ended, bounds[1] - bounds[0])
         self.values.append((asked, _part(_predict_all(belief, pause.states), (at, observation[asked]))))
@@ -81,37 +87,39 @@ class Estimates(NamedTuple):
     slot: Int[np.ndarray, " pair"]
     shift: Float[np.ndarray, " pair"]
     scale: Float[np.ndarray, " pair"]
+    least_std: Float[np.ndarray, " pair"]  # a narrower belief is stretched to this
 
 
 def count_visits(log: Log) -> Visits:
-    shape = (log.subject[-1] + 1, len(log.states), len(log.actions))
-    keys = np.ravel_multi_index((log.subject, log.state, log.action), shape)
+    shape = (len(log.runs), len(log.states), len(log.actions))
+    keys = np.ravel_multi_index((log.run, log.state, log.action), shape)
     keys, of_row, total = np.unique(keys, return_inverse=True, return_counts=True)
-    subject, state, action = np.unravel_index(keys, shape)
+    run, state, action = np.unravel_index(keys, shape)
     place = np.unique(keys // shape[2], return_inverse=True)[1]
     drawn = np.ones(len(keys), bool)
-    for codes, most in ((subject, DRAWN_SUBJECTS), (state, DRAWN_STATES), (action, DRAWN_ACTIONS)):
+    for codes, most in ((run, DRAWN_RUNS), (state, DRAWN_STATES), (action, DRAWN_ACTIONS)):
         drawn &= np.isin(codes, np.argsort(-np.bincount(codes, total * drawn), kind="stable")[:most])
-    return Visits(subject, state, action, total, place, drawn, of_row)
+    return Visits(run, state, action, total, place, drawn, of_row)
 
 
 def values_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFrame:
-    """Every subject, state and action, or only those visited where that would be too many."""
+    """Every run, state and action, or only those visited where that would be too many."""
     values, at = _joined(estimates.answers.values), (estimates.query, estimates.slot)
     mean, std = map(np.asarray, _moments(values))
     rewards_mean = estimates.shift + estimates.scale * mean[at]
+    scale = np.maximum(estimates.scale, estimates.least_std / np.where(std[at] > 0, std[at], np.inf))
     threshold = np.zeros_like(mean)
-    threshold[at] = (visits.rival(rewards_mean) - estimates.shift) / estimates.scale
+    threshold[at] = mean[at] + (visits.rival(rewards_mean) - rewards_mean) / scale
     vpi = np.asarray(_overshoot(values, threshold))
     numbers = pd.DataFrame(
         {
             "visits": visits.total,
             "mean": rewards_mean,
-            "std": estimates.scale * std[at],
-            "vpi": estimates.scale * vpi[at],
+            "std": np.maximum(scale * std[at], estimates.least_std),
+            "vpi": scale * vpi[at],
         }
     )
-    codes, shape = visits[:3], (log.subject[-1] + 1, len(log.states), len(log.actions))
+    codes, shape = visits[:3], (len(log.runs), len(log.states), len(log.actions))
     if np.prod(shape) <= FULL_TABLE_ROWS:
         every = np.arange(np.prod(shape))
         numbers = numbers.set_axis(np.ravel_multi_index(codes, shape)).reindex(every)
@@ -128,7 +136,7 @@ def returns_table(log: Log, visits: Visits, estimates: Estimates) -> pd.DataFram
     at = (np.unique(estimates.query[drawn], return_inverse=True)[1], estimates.slot[drawn])
     points = estimates.shift[drawn, None] + estimates.scale[drawn, None] * returns.points[at]
     pair = drawn.repeat(points.shape[1])
-    table = log.label(visits.subject[pair], visits.state[pair], visits.action[pair])
+    table = log.label(visits.run[pair], visits.state[pair], visits.action[pair])
     return table.assign(**{"return": points.ravel(), "probability": returns.probs[at].ravel()})
 
 

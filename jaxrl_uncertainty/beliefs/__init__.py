@@ -3,10 +3,13 @@
 from .adaptive import AdaptiveDirichletBelief
 from .categorical import CategoricalBelief
 from .centred import CentredBelief
+from .delta import DeltaBelief
 from .dirichlet import DirichletBelief
 from .double import DoubleBelief
 from .dyna.belief import DynaBelief, DynaPrior
 from .ensemble import EnsembleBelief
+from .kalman import KalmanBelief
+from .last_choice import WithLastChoice
 from .moments import MomentBelief
 from .normal_gamma import NormalGammaBelief
 from .quantile import QuantileBelief
@@ -16,13 +19,16 @@ __all__ = [
     "AdaptiveDirichletBelief",
     "CategoricalBelief",
     "CentredBelief",
+    "DeltaBelief",
     "DirichletBelief",
     "DoubleBelief",
     "DynaBelief",
     "DynaPrior",
     "EnsembleBelief",
+    "KalmanBelief",
     "MomentBelief",
     "NormalGammaBelief",
     "QuantileBelief",
     "ScalarBelief",
+    "WithLastChoice",
 ]

@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from .fit import fit
+from .fit import estimate, fit
 from .listing import list_names
 from .report import report
 from .run import run
@@ -24,6 +24,7 @@ app.command("run")(run)
 app.command("tune")(tune)
 app.command("report")(report)
 app.command("fit")(fit)
+app.command("estimate")(estimate)
 app.command("list")(list_names)
 
 

@@ -26,7 +26,7 @@ MOST_PADDING = 4  # times its real rows, beyond which a tile gives its longest r
 
 
 class Runs(NamedTuple):
-    """Each run learns afresh from `length` rows in a row. Runs may overlap."""
+    """Each run learns afresh from `length` rows in a row. One with none is skipped."""
 
     first: Int[np.ndarray, " run"]
     length: Int[np.ndarray, " run"]
@@ -40,8 +40,7 @@ class Pause(NamedTuple):
     time: int
     ended: Int[np.ndarray, " position"]  # of the runs whose last row has just been learnt
     states: Any  # those of runs that have ended go on to learn from padding
-    run_of_row: Int[np.ndarray, " row"]  # for each row that was replayed since the last pause
-    rows: Int[np.ndarray, " row"]
+    rows: Int[np.ndarray, " row"]  # those replayed since the last pause
     seen: Any  # what `observe` made of each of them
 
 
@@ -51,7 +50,7 @@ def replay_runs(
     runs: Runs,
     on_pause: Callable[[Pause], None],
     *,
-    pauses: Int[ArrayLike, " time"] = 0,
+    pauses: Int[np.ndarray, " time"] | None = None,
     observe: Callable[[Any, Any, Transition, Any], Any] | None = None,
     context: Any = None,
 ) -> None:
@@ -66,7 +65,7 @@ def replay_runs(
         observe: `observe(learner, state, transition, context)` summarises the state just before a row.
         context: More arrays with a first axis of rows, for `observe`.
     """
-    workers = worker_devices(jax.local_devices())
+    workers, extra = worker_devices(jax.local_devices()), np.zeros(0, int) if pauses is None else pauses
     advance = _advance_on_cpu if workers[0].platform == "cpu" else _advance_on_accelerator
 
     def run(tile: tuple[np.ndarray, int], device: Any, stop: threading.Event) -> None:
@@ -77,7 +76,7 @@ def replay_runs(
         time = 0
         with jax.default_device(device):
             learning = _begin(learner, seed.astype(np.uint32))
-            for until in np.unique(np.r_[length, 0 : length.max() : steps, pauses]):
+            for until in np.unique(np.r_[length[: len(members)], steps : length.max() : steps, extra]):
                 if stop.is_set():
                     raise CancelledError
                 times = time + np.arange(steps)[:, None]
@@ -87,7 +86,7 @@ def replay_runs(
                 real = np.nonzero(times < np.minimum(length, until))
                 seen = jax.tree.map(lambda x, real=real: np.asarray(x)[real], seen)
                 time, ended = int(until), np.flatnonzero(length[: len(members)] == until)
-                on_pause(Pause(padded, time, ended, learning.state, padded[real[1]], rows[real], seen))
+                on_pause(Pause(padded, time, ended, learning.state, rows[real], seen))
 
     per_worker, run_bytes = math.ceil(len(runs.first) / len(workers)), device_bytes(state_shapes(learner))
     size = _tile_runs(per_worker, max(run_bytes, 1), learner.small_steps, workers)
@@ -96,7 +95,7 @@ def replay_runs(
 
 def _tiles(lengths: Int[np.ndarray, " run"], size: int) -> Iterator[tuple[np.ndarray, int]]:
     """Each tile's runs and size. Runs of similar length share a tile, and the outliers get narrow ones."""
-    waiting = np.argsort(-lengths, kind="stable")
+    waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     while len(waiting):
         longest, rows = lengths[waiting[0]], lengths[waiting[:size]].sum()
         width = FEWEST_RUNS if longest > WINDOW_ROWS and rows * MOST_PADDING < longest * size else size

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.agents import AGENTS
-from jaxrl_uncertainty.behaviour import forward, visits
+from jaxrl_uncertainty.behaviour import logs, trials, visits
 from jaxrl_uncertainty.sweeps import replays
 
 
@@ -43,13 +42,11 @@ def test_an_undiscounted_log_is_bounded_by_its_longest_episode():
         ju.fit(log.fillna(0), discount=1)
 
 
-BELIEFS = {name: getattr(ju.make_agent(name, ju.make_env("fox-grid")), "belief", None) for name in AGENTS}
-
-
-@pytest.mark.parametrize("name", {type(belief): name for name, belief in BELIEFS.items()}.values())
+# One of each kind of action values, of those with no spread, of networks, and of agents with no belief.
+@pytest.mark.parametrize("name", ["bql", "qql", "q", "boot-dqn", "psrl"])
 def test_every_kind_of_belief_fits(simulate, name):
     log, exact = simulate("continuing", 4000, scale=1e-3, offset=-1.0)
-    if (belief := BELIEFS[name]) is None:
+    if (belief := getattr(ju.make_agent(name, ju.make_env("chain")), "belief", None)) is None:
         with pytest.raises(ju.InputError, match="holds no belief"):
             ju.fit(log, name)
         return
@@ -63,21 +60,21 @@ def test_every_kind_of_belief_fits(simulate, name):
 
 def test_trials_hold_the_conjugate_posterior_before_each_choice():
     log = pd.DataFrame({"state": "s", "action": list("aab"), "reward": [1, 1, 0], "next_state": None})
-    fitted = ju.fit(log.set_axis([5, 3, 9]), num_atoms=2, support=(0, 1))
-    trials, beta_means = fitted.trials, [1 / 2, 2 / 3, 3 / 4]
-    assert list(trials.index) == [5, 3, 9] and list(trials["trial"]) == [1, 2, 3]
-    np.testing.assert_allclose(trials["mean_a"], beta_means, rtol=1e-5)
-    np.testing.assert_allclose(trials["mean"], [1 / 2, 2 / 3, 1 / 2], rtol=1e-5)
+    fitted = ju.fit(log.set_axis([5, 3, 9]), num_atoms=2, support=(0, 1), solver="increment")
+    table, beta_means = fitted.trials, [1 / 2, 2 / 3, 3 / 4]
+    assert list(table.index) == [5, 3, 9] and list(table["trial"]) == [1, 2, 3]
+    np.testing.assert_allclose(table["mean_a"], beta_means, rtol=1e-5)
+    np.testing.assert_allclose(table["mean"], [1 / 2, 2 / 3, 1 / 2], rtol=1e-5)
     std = np.sqrt([3 / 80, 1 / 12])
     vpi = ju.numerics.gaussian_vpi(np.array([3 / 4, 1 / 2]), std)
-    np.testing.assert_allclose(trials.loc[9, ["vpi_a", "vpi_b"]].astype(float), vpi, rtol=1e-4)
+    np.testing.assert_allclose(table.loc[9, ["vpi_a", "vpi_b"]].astype(float), vpi, rtol=1e-4)
     assert not fitted.hindsight
     final = np.array([3 / 4, 1 / 3]), np.sqrt([3 / 80, 1 / 18])
     np.testing.assert_allclose(fitted.values[["mean", "std"]].T, final, rtol=1e-5)
     np.testing.assert_allclose(fitted.values["vpi"], ju.numerics.gaussian_vpi(*final), rtol=1e-4)
     np.testing.assert_allclose(fitted.returns["probability"], [1 / 4, 3 / 4, 2 / 3, 1 / 3], rtol=1e-5)
     with pytest.warns(ju.ClippingWarning, match="clips 66.7%"):
-        ju.fit(log, num_atoms=2, support=(0, 0.5))
+        ju.fit(log, num_atoms=2, support=(0, 0.5), solver="increment")
 
 
 def test_hindsight_keeps_the_shape_of_returns_and_takes_vpi_among_actions():
@@ -117,15 +114,16 @@ def test_subjects_of_any_length_in_any_order_get_what_they_would_alone(simulate)
     lengths = [5000, 1, 300, *range(100, 140)]
     log, _ = simulate("episodic", sum(lengths))
     log["subject"] = np.random.default_rng(0).permutation(np.repeat(np.arange(len(lengths)), lengths))
-    trials, values = ju.fit(log, support=(-10, 20)).trials, ju.fit(log).values
+    prior = {"prior_mean": 1, "prior_variance": 4, "noise_variance": 1}
+    table, values = ju.fit(log, "kalman", **prior).trials, ju.fit(log).values
     env = ju.DeclaredEnvironment(ju.Spec(ju.Spaces(4, 2), 0.95, step_rewards=(0, 1), final_rewards=(0, 1)))
-    agent = ju.make_agent("bcql", env, support=(-10, 20))
+    agent = ju.make_agent("kalman", env, **prior)
     for subject in (0, 1, 2, 3, 42):
         own = log[log["subject"] == subject]
         columns = own.drop(columns="subject").assign(next_state=own["next_state"] % 4, truncated=False)
         stream = ju.Transition(*(np.resize(column, max(lengths)) for _, column in columns.items()))
         expected = np.asarray(ju.replay(agent, stream)[1].mean)[: len(own)]
-        np.testing.assert_allclose(trials.loc[own.index, ["mean_0", "mean_1"]], expected, atol=2e-3)
+        np.testing.assert_allclose(table.loc[own.index, ["mean_0", "mean_1"]], expected, atol=2e-3)
         if len(own) > 1:
             alone = ju.fit(own).values[["visits", "mean", "std"]]
             np.testing.assert_allclose(values.query("subject == @subject")[list(alone)], alone, rtol=1e-3)
@@ -142,11 +140,11 @@ def test_large_logs_get_narrower_tables_or_a_refusal(simulate, monkeypatch):
     log = simulate("episodic", 500)[0].query("state != 0 or action != 0")
     full = ju.fit(log)
     monkeypatch.setattr(visits, "FULL_TABLE_ROWS", 7)
-    monkeypatch.setattr(forward, "MAX_WIDE_ACTIONS", 1)
+    monkeypatch.setattr(trials, "MANY_ACTIONS", 1)
     with pytest.warns(match="only the chosen action"):
         narrow = ju.fit(log)
     pd.testing.assert_frame_equal(narrow.values, full.values[1:].reset_index(drop=True))
-    pd.testing.assert_frame_equal(narrow.trials, full.trials.loc[:, :"vpi"])
-    monkeypatch.setattr(forward, "MAX_PAIRS", 7)
+    pd.testing.assert_frame_equal(narrow.trials, full.trials.loc[:, :"prediction_error"])
+    monkeypatch.setattr(logs, "MAX_PAIRS", 7)
     with pytest.raises(ju.InputError, match="4 states x 2 actions is over the limit"):
         ju.fit(log)

@@ -7,19 +7,20 @@ from jaxrl_uncertainty.behaviour import sheets
 from jaxrl_uncertainty.behaviour.logs import read_log
 
 HEADER = "state,action,reward,next_state,terminated\n"
-CLEAN = HEADER + "1,NA,0.25,2,False\n2,=1+1,-1250.5,,True\n"
+CLEAN = HEADER + "1,007,0.25,2,False\n2,=1+1,-1250.5,,True\n"
 SAVED_AS = {
     "clean": CLEAN,
     "excel": "\ufeffState;Action;Reward;Next State;Terminated\r\n"
-    "1;NA;0,25;2;FALSE\r\n2;=1+1;-1.250,5;;TRUE\r\n",
-    "german": HEADER.replace(",", ";") + "1;NA;2,5E-01;2;FALSCH\n2;=1+1;-1250,5;;WAHR\n;;;;\n",
+    "1;007;0,25;2;FALSE\r\n2;=1+1;-1.250,5;;TRUE\r\n",
+    "german": HEADER.replace(",", ";") + "1;007;2,5E-01;2;FALSCH\n2;=1+1;-1250,5;;WAHR\n;;;;\n",
     "utf-16": CLEAN.encode("utf-16"),
     "tabs": CLEAN.replace(",", "\t"),
     "titled": 'Study 1, "pilot\n\n' + CLEAN.replace("\n2", "\n\n,,,,\n2"),
-    "pandas": "," + HEADER + "0,1,NA,0.25,2.0,0.0\n1,2,=1+1,-1250.5,,1.0\n",
-    "r": '"state" "action" "reward" "next.state" "terminated"\n"1" 1 "NA" .25 2 F\n"2" 2 "=1+1" -1250.5 NA T',
-    "typed": HEADER + ' 1 , NA, 0.25 , 2,\n2, =1+1,"\N{MINUS SIGN}1,250.5",,yes,\n',
-    "no flags": "next_state,reward,action,state\n2,0.25,NA,1\n,-1250.5,=1+1,2\n",
+    "pandas": "," + HEADER + "0,1,007,0.25,2.0,0.0\n1,2,=1+1,-1250.5,,1.0\n",
+    "r": '"state" "action" "reward" "next.state" "terminated"\n'
+    '"1" 1 "007" .25 2 F\n"2" 2 "=1+1" -1250.5 NA T',
+    "typed": HEADER + ' 1 , 007, 0.25 , 2,\n2, =1+1,"\N{MINUS SIGN}1,250.5",,yes,\n',
+    "no flags": "next_state,reward,action,state\n2,0.25,007,1\n,-1250.5,=1+1,2\n",
 }
 
 
@@ -35,11 +36,11 @@ def read(tmp_path):
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_every_way_of_saving_gives_the_same_log(read, form):
     log = read(SAVED_AS[form])
-    assert list(log.states[log.state]) == ["1", "2"]
-    assert list(log.actions[log.action]) == ["NA", "=1+1"]
+    assert list(log.states[log.state]) == [1, 2]
+    assert list(log.actions[log.action]) == ["007", "=1+1"]
     assert log.reward.tolist() == [0.25, -1250.5]
     assert log.terminated.tolist() == [False, True]
-    assert log.states[log.next_state[0]] == "2"
+    assert log.states[log.next_state[0]] == 2
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_every_way_of_saving_gives_the_same_log(read, form):
     [
         ("Title\n\n" + CLEAN + "\n1,a,,2,False\n", "line 7: reward is missing"),
         (HEADER + '"two\nlines",a,1,1,1\n1,a,oops,2,0\n', "line 4: reward 'oops' is not a number"),
-        (CLEAN + "1,a,NaN,2,0\n1,a,inf,2,0\n", r"line 4 \(and 1 more\): reward 'NaN' is not"),
+        (CLEAN + "1,a,NaN,2,0\n1,a,inf,2,0\n", r"line 4 \(and 1 more\): reward is missing"),
         (CLEAN + "1,a,1e30,2,0\n", "line 4: reward '1e30' is beyond"),
         (CLEAN + "1,a,0,5,2,0\n", "line 4: more cells than the header"),
         (HEADER + "1,a,0,5,2,0,7,8\n", "line 2"),
@@ -61,7 +62,9 @@ def test_every_way_of_saving_gives_the_same_log(read, form):
         (CLEAN.replace("terminated", "Reward"), "two columns named reward"),
         (CLEAN.replace("terminated", "done"), "'done' but none named terminated"),
         (HEADER, "no rows"),
-        ("", "no column named state"),
+        ("state,action,reward,next_state\n" + "s,a,1,s\n" * 3 + "s,a,1", "line 5: fewer cells"),
+        ("action,reward,rt\n" + "a,12,0.5\n" * 3 + "a,1", "line 5: fewer cells"),
+        ("", "no column named action"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(read, text, message):
@@ -78,9 +81,10 @@ def test_the_user_settles_an_ambiguous_decimal_mark(read, decimal, reward):
 
 
 def test_labels_that_look_alike_are_merged_or_pointed_out(read):
-    with pytest.warns(match="'Left' and 'left' count as two actions"):
-        log = read(HEADER + "\u00e9,left,1,,1\ne\u0301,Left,1,,1\n")
-    assert (len(log.states), len(log.actions)) == (1, 2)
+    with pytest.raises(ju.InputError, match="line 4: action is spelt both 'Left' and 'left'"):
+        read(HEADER + "s,left,1,,1\ns,left,1,,1\ns,Left,1,,1\n")
+    with pytest.warns(match="'S' and 's' count as two states"):
+        assert len(read(HEADER + "\u00e9,a,1,,1\ne\u0301,a,1,,1\ns,a,1,,1\nS,a,1,,1\n").states) == 3
 
 
 def test_a_long_log_is_refused(read, monkeypatch):
@@ -94,7 +98,7 @@ def test_a_dataframe_keeps_its_labels_and_names_its_bad_rows():
         {"Subject": [7, 7], "State": [10, 2], "action": ["a", "b"], "reward": 1, "next_state": [2, np.nan]}
     )
     log = read_log(frame.set_index("Subject"))
-    assert (list(log.subjects), list(log.states)) == ([7], [2, 10])
+    assert (list(log.subjects["subject"]), list(log.states)) == ([7], [2, 10])
     assert (log.next_state[0], log.terminated.tolist()) == (0, [False, True])
     with pytest.raises(ju.InputError, match="row y: reward is missing"):
         read_log(frame.assign(reward=[1, None]).set_axis(["x", "y"]))
@@ -106,3 +110,98 @@ def test_without_flags_a_dead_end_terminates_unless_the_log_stops_there(read):
     assert log.terminated.tolist() == [True, False, False]
     ending, guess = (str(warning.message) for warning in caught)
     assert "ends an episode: 'goal'" in ending and "goes on to 'new'" in guess
+
+
+LAB = pd.DataFrame(
+    {
+        "subjID": ["José", "José", "José", "Zoë", "Zoë"],
+        "choice": [1, np.nan, 2, 2, 1],
+        "outcome": [0.5, np.nan, -1, 3, 1250],
+        "RT": [0.41, np.nan, 0.9, 1.2, 0.5],
+    }
+)
+COLUMNS = {"subject": "subjID", "action": "choice", "reward": "outcome"}
+WRITERS = {
+    "log.xlsx": lambda path: LAB.to_excel(path, startrow=2, index=False),
+    "log.parquet": LAB.to_parquet,
+    "log.csv.gz": lambda path: LAB.to_csv(path, index=False, na_rep="NA"),
+    "log.jsonl": lambda path: LAB.to_json(path, orient="records", lines=True),
+    "windows.csv": lambda path: LAB.to_csv(path, index=False, sep=";", decimal=",", encoding="cp1252"),
+    "unicode.txt": lambda path: LAB.to_csv(path, index=False, sep="\t", na_rep="NaN", encoding="utf-16"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_labs_formats_give_the_same_log(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    log = read_log(tmp_path / name, COLUMNS)
+    assert log.subjects.values.tolist() == [["José", 2, 1], ["Zoë", 2, 0]]
+    assert list(log.actions[log.action]) == [1, 2, 2, 1] and log.reward.tolist() == [0.5, -1, 3, 1250]
+    assert log.terminated.all()
+    pd.testing.assert_frame_equal(log.table, LAB)
+
+
+def test_a_workbook_with_a_sheet_for_each_subject_is_not_read_in_part(tmp_path):
+    with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
+        for name, rows in LAB.groupby("subjID"):
+            rows.to_excel(book, sheet_name=name)
+    with pytest.raises(ju.InputError, match="several sheets"):
+        read_log(tmp_path / "log.xlsx", COLUMNS)
+
+
+BANDIT = pd.DataFrame({"action": [1, 2, 1, 2, 1, 2], "reward": [1, 0, 2, 0, 3, 4]})
+HALVES = [1, 1, 1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("name", ["user", "ID", "sub", "animal", "Mouse", "subject_nr", "Participant ID"])
+def test_subjects_are_never_pooled_in_silence(name):
+    log = BANDIT.assign(**{name: [1, 2] * 3})
+    with pytest.raises(ju.InputError, match=f"{name}' but none named subject"):
+        read_log(log)
+    assert len(read_log(log, {"subject": name}).runs) == 2
+    assert len(read_log(log, {"subject": None}).runs) == 1
+
+
+def test_any_column_that_looks_like_subjects_is_pointed_out_and_row_numbers_are_not():
+    with pytest.warns(match="if 'Taube' names the subject"):
+        read_log(BANDIT.assign(Taube=HALVES, id=range(6)))
+
+
+def test_a_block_column_must_say_whether_it_resets():
+    with pytest.raises(ju.InputError, match=r"'block'.*afresh \(reset\)"):
+        read_log(BANDIT.assign(block=HALVES))
+    assert read_log(BANDIT.assign(block=list("aabbaa")), {"reset": "block"}).run.tolist() == [
+        0,
+        0,
+        1,
+        1,
+        2,
+        2,
+    ]
+    assert not read_log(BANDIT.assign(block=HALVES), {"reset": None}).run.any()
+    with pytest.raises(ju.InputError, match="marks single rows"):
+        read_log(BANDIT.assign(reset=[True, False, False] * 2))
+
+
+def test_a_code_for_missed_trials_is_asked_about_and_can_be_named():
+    log = BANDIT.assign(action=[1, -1, 2, -1, 1, 2])
+    with pytest.raises(ju.InputError, match="does it mark a missed trial"):
+        read_log(log)
+    assert read_log(log, missed=-1).position.tolist() == [0, 2, 4, 5]
+    assert list(read_log(log, missed=[]).actions) == [-1, 1, 2]
+
+
+def test_options_on_offer_come_from_a_list_or_from_several_columns():
+    expected = [[True, True, False], [False, True, True]] * 3
+    listed = read_log(BANDIT.assign(available=["1 2", [2, 3]] * 3))
+    sides = read_log(BANDIT.assign(left=[2, 3] * 3, right=[1, 2] * 3), {"available": ["left", "right"]})
+    for log in (listed, sides):
+        assert list(log.actions) == [1, 2, 3] and log.available.tolist() == expected
+    with pytest.raises(ju.InputError, match=r"row 1 .*action '2' is not among"):
+        read_log(BANDIT.assign(available="1,3"))
+
+
+def test_rewards_may_be_a_sum_and_next_states_may_be_left_to_the_next_row():
+    log = BANDIT.assign(loss=-1, state=list("abcabc"), terminated=[0, 0, 1] * 2)
+    read = read_log(log, {"reward": ["reward", "loss"]})
+    assert read.reward.tolist() == [0, -1, 1, -1, 2, 3] and read.next_state[[0, 1, 3]].tolist() == [1, 2, 1]

@@ -1,6 +1,8 @@
 import pandas as pd
 import pytest
 
+from experiments.speed.estimates import delta_log
+
 LOG = "subject,state,action,reward,next_state\n" + "007,NA,=1+1,1,\n007,NA,$x^$,3,\n007,$x^$,=1+1,2,\n" * 20
 
 
@@ -43,3 +45,26 @@ def test_a_refused_fit_changes_nothing(command, tmp_path, arguments, message):
     assert refused.returncode == 2 and message in refused.stderr and refused.stderr.count("\n") == 1
     assert [path.name for path in tmp_path.iterdir()] == ["trials.csv"]
     assert (tmp_path / "trials.csv").read_text() == LOG
+
+
+def test_estimate_reads_a_labs_columns_and_reports_bounds(command, tmp_path):
+    log = delta_log(32).set_axis(["subjID", "choice", "outcome"], axis=1)
+    log.iloc[5, 1] = -1
+    log.to_csv(tmp_path / "log.txt", sep="\t", index=False)
+    columns = [f"--column={x}" for x in ("subject=subjID", "action=choice", "reward=outcome")]
+    done = command(
+        "estimate",
+        "log.txt",
+        *columns,
+        "--missed=-1",
+        "--bounds=inverse_temperature=0,2",
+        "--plot",
+        "--out=out",
+    )
+    assert done.returncode == 0 and "32 subjects, 3,199 trials; 1 missed" in done.stdout
+    assert "inverse_temperature is on its upper bound of 2" in done.stderr
+    subjects = pd.read_csv(tmp_path / "out/subjects.csv")
+    assert list(subjects)[:5] == ["subject", "learning_rate", "inverse_temperature", "nll", "bic"]
+    assert (
+        f"Total NLL {subjects['nll'].sum():.4f}" in done.stdout and (tmp_path / "out/estimates.png").exists()
+    )

@@ -55,3 +55,12 @@ def test_the_plot_shows_each_agents_values_and_returns(results):
 def test_bad_streams_are_refused(arguments, message):
     with pytest.raises(ju.InputError, match=message):
         ju.same_stream(AGENTS, ENV, **arguments)
+
+
+def test_the_policy_keeps_to_available_actions():
+    env = ju.tabular_mdp(np.full((2, 2, 2), 0.5), [[1, -np.inf], [0, 1]], discount=0.5)
+    agents = {"q": ju.make_agent("delta", env, learning_rate=1)}
+    values = ju.same_stream(agents, env, steps=200, record_every=200)["q_mean"].squeeze()[-1]
+    assert np.isneginf(values[0, 1]) and np.allclose(values.values.ravel()[[0, 2, 3]], [2, 1, 2])
+    with pytest.raises(ju.InputError, match="takes action 1 in state 0"):
+        ju.same_stream(agents, env, policy=np.full((2, 2), 0.5))

@@ -1,0 +1,200 @@
+"""Estimate each subject's parameters from its choices."""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from ..core import InputError
+from ..core.errors import check_count, check_flag, check_numbers
+from .columns import listed
+from .inference import Advance, Found, empirical_bayes, maximum_likelihood
+from .likelihood import Likelihood, Rows, Subject, Theta, for_tiles, log_likelihood
+from .logs import Source
+from .models import Recipe
+from .progress import progress_bar
+from .simulation import Simulated, simulate_like
+from .trials import Observer, Trials
+
+MAX_STARTS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """The tables that docs/estimate.md describes."""
+
+    subjects: pd.DataFrame  # a row each: the parameters, nll, bic, and how far to trust them
+    group: pd.DataFrame  # a row for each parameter
+    hierarchical: bool
+    starts: int
+    likelihood: Likelihood = dataclasses.field(repr=False)
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of those that were estimated."""
+        return list(self.likelihood.free.names)
+
+    @property
+    def problems(self) -> list[str]:
+        """A line for each kind of fit that should not be trusted, with its subjects."""
+        table, names = self.subjects, pd.Index(self.likelihood.subjects)
+        kinds = {"the search did not converge": ~table["converged"]}
+        for name, (low, high) in self.likelihood.parameters.items():
+            kinds[f"{name} is on its lower bound of {low:g}"] = table[name] <= low
+            kinds[f"{name} is on its upper bound of {high:g}"] = table[name] >= high
+            kinds[f"the choices do not determine {name}"] = np.isinf(table[f"{name}_se"])
+        return [
+            kind
+            + (
+                f" for {bad.sum():,} of {len(bad):,} subjects: {listed(names[bad].tolist(), 8)}"
+                * ("subject" in table)
+            )
+            for kind, bad in kinds.items()
+            if bad.any()
+        ]
+
+    @functools.cached_property
+    def trials(self) -> pd.DataFrame:
+        """The trials as `fit` gives them, at each subject's own parameters."""
+        likelihood, theta = self.likelihood, self._theta(None)
+        with jax.enable_x64():
+            trials = Trials(likelihood.log)
+            for _, runs, seen in likelihood.map(_observe, np.arange(len(theta)), theta, trials.observer):
+                trials.add(*likelihood.real_rows(runs, seen))
+        discount = self.subjects.get(
+            "discount", pd.Series(likelihood.subject.envs[0].spec.discount, range(len(theta)))
+        )
+        return trials.table(discount.to_numpy()[likelihood.log.subject])
+
+    def simulate(
+        self, seed: int = 0, parameters: Mapping[str, Any] | pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """A log in the same layout, in which each subject's model makes the choices.
+
+        An action's outcome is drawn from the nearest trials on which the subject really took it.
+
+        Args:
+            seed: For the choices and the outcomes.
+            parameters: Values in place of the estimates: for each name, one number or one for each subject.
+        """
+        return self.simulated(seed, parameters).table()
+
+    def recover(
+        self,
+        seed: int = 0,
+        parameters: Mapping[str, Any] | pd.DataFrame | None = None,
+        progress: bool = False,
+    ) -> pd.DataFrame:
+        """Simulate the subjects as `simulate` does, and estimate their parameters again.
+
+        Returns:
+            A row for each subject and parameter: `true`, `estimate`, the 95% interval from `low` to `high`,
+            and whether it `covers` the truth.
+        """
+        with progress_bar("Recovering", progress) as advance:
+            found = self.refit(advance, log=self.simulated(seed, parameters).log)
+        true, size = self._theta(parameters), len(self.parameters)
+        table = self.subjects.filter(["subject"]).loc[self.subjects.index.repeat(size)].reset_index(drop=True)
+        columns = {"true": true, "estimate": found.theta, "low": found.low, "high": found.high}
+        table = table.assign(
+            parameter=self.parameters * len(true), **{k: x.ravel() for k, x in columns.items()}
+        )
+        return table.assign(covers=table["true"].between(table["low"], table["high"]))
+
+    def simulated(self, seed: int, parameters: Any = None) -> Simulated:
+        return simulate_like(self.likelihood, self._theta(parameters), seed)
+
+    def refit(self, advance: Advance, **changes: Any) -> Found:
+        """The same estimation, with other choices or with only some of them counted."""
+        return _infer(
+            dataclasses.replace(self.likelihood, **changes), self.hierarchical, self.starts, advance
+        )
+
+    def _theta(self, parameters: Any) -> Theta:
+        given = parameters.filter(self.parameters) if isinstance(parameters, pd.DataFrame) else parameters
+        values = {name: self.subjects[name] for name in self.parameters} | dict(
+            {} if given is None else given
+        )
+        with jax.enable_x64():
+            theta = np.asarray(self.likelihood.stack({name: np.asarray(x) for name, x in values.items()}))
+        for name, column in zip(self.parameters, theta.T, strict=True):
+            check_numbers(name, column, *self.likelihood.parameters[name])
+        return theta
+
+
+def estimate(
+    log: Source,
+    agent: Recipe = "delta",
+    *,
+    columns: Mapping[str, Any] | None = None,
+    free: str | Iterable[str] = (),
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    hierarchical: bool = False,
+    starts: int | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Estimate:
+    """Find the parameters that best explain each subject's choices. Warnings list the fits not to trust.
+
+    Args:
+        log, agent, columns: As for `fit`.
+        free: Parameters to estimate, beside `learning_rate` and the weights of the choice rule.
+        bounds: The range of a parameter, which frees it too. None is no bound.
+        hierarchical: Shrink the subjects towards a group prior that is itself fitted, by empirical Bayes.
+            Otherwise each has its own maximum likelihood.
+        starts: How many searches each subject gets. By default 2, and 2 more for each parameter.
+        progress: Show a progress bar.
+        settings: Parameters to fix; `exploration`, which names the choice rule; and `missed`, `decimal`,
+            `discount`, `reward_range` and `seed`, as for `log_likelihood`.
+
+    Returns:
+        Tables of the subjects and of the group, which can simulate the subjects again.
+    """
+    hierarchical = check_flag("hierarchical", hierarchical)
+    likelihood = log_likelihood(log, agent, columns=columns, free=free, bounds=bounds, **settings)
+    names, subjects = likelihood.free.names, likelihood.log.subjects
+    starts = 2 + 2 * len(names) if starts is None else check_count("starts", starts, 1, MAX_STARTS)
+    if hierarchical and (len(subjects) < 3 or not names):
+        raise InputError("a hierarchical estimate needs at least 3 subjects, and a free parameter")
+    with progress_bar(f"{len(subjects):,} subjects", progress) as advance:
+        found = _infer(likelihood, hierarchical, starts, advance)
+    on_bound = (found.theta <= likelihood.free.low) | (found.theta >= likelihood.free.high)
+    table = subjects.filter(["subject"]).assign(
+        **dict(zip(names, found.theta.T, strict=True)),
+        nll=found.nll,
+        bic=bic(likelihood, found.nll),
+        trials=subjects["trials"],
+        missed=subjects["missed"],
+        converged=found.converged,
+        on_bound=on_bound.any(1),
+        **{
+            f"{name}_{part}": getattr(found, part)[:, at]
+            for at, name in enumerate(names)
+            for part in ("se", "low", "high")
+        },
+    )
+    result = Estimate(
+        table, pd.DataFrame({"parameter": names} | found.group), hierarchical, starts, likelihood
+    )
+    for problem in result.problems:
+        warnings.warn(f"{likelihood.subject.model.label}: {problem}", stacklevel=2)
+    return result
+
+
+def bic(likelihood: Likelihood, nll: np.ndarray) -> np.ndarray:
+    return 2 * nll + len(likelihood.free.names) * np.log(likelihood.log.subjects["trials"].to_numpy())
+
+
+def _infer(likelihood: Likelihood, hierarchical: bool, starts: int, advance: Advance) -> Found:
+    with jax.enable_x64():  # a likelihood's last digits decide when a search has ended
+        return (empirical_bayes if hierarchical else maximum_likelihood)(likelihood, starts, advance)
+
+
+@for_tiles
+def _observe(subject: Subject, theta: jax.Array, rows: Rows, observer: Observer) -> Any:
+    return subject.replay(theta, rows, observer)
