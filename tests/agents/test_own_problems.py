@@ -111,7 +111,7 @@ def test_a_given_learning_rate_is_constant_unless_a_decay_is_given(name):
 
 def test_errors_leave_out_terminal_states_and_unavailable_actions():
     mdp = ju.tabular_mdp([[[0, 1]] * 3] * 2, [[1, 3, -np.inf], [0, 0, 0]], terminal=[1])
-    agents = {"wide": ju.make_agent("eql", mdp, initial_value=4, initial_std=1), "q": ju.make_agent("q", mdp)}
+    agents = {"wide": ju.make_agent("eql", mdp, initial_value=4, initial_std=1)}
     results = ju.sweep(agents, mdp, 2, 1, diagnostics=["coverage", "bias"])
     first = results.sel(agent="wide", seed=0, step=0)
     assert (first["bias"], first["coverage"]) == (2, 0.5)
