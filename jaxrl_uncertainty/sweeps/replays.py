@@ -18,7 +18,7 @@ from ..backend.keys import seed_key
 from ..core import Transition
 from ..core.shapes import device_bytes, state_shapes
 from ..loops.replay import Learner, Learning, begin, learn
-from .tiling import _tile_runs
+from .tiling import runs_per_tile
 
 FEWEST_RUNS = 2  # with one, XLA copies the tables at every step
 WINDOW_ROWS = 8192  # for each compiled call, over all of a tile's runs
@@ -89,7 +89,7 @@ def replay_runs(
                 on_pause(Pause(padded, time, ended, learning.state, rows[real], seen))
 
     per_worker, run_bytes = math.ceil(len(runs.first) / len(workers)), device_bytes(state_shapes(learner))
-    size = _tile_runs(per_worker, max(run_bytes, 1), learner.small_steps, workers)
+    size = runs_per_tile(per_worker, max(run_bytes, 1), learner.small_steps, workers)
     share_out(run, _tiles(runs.length, max(size, FEWEST_RUNS)), workers)
 
 

@@ -110,7 +110,7 @@ def group_agents(
         positions, numbers = zip(*members, strict=True)
         run_bytes = device_bytes((state_shapes(agents[positions[0]]), numbers[0])) + env_bytes
         per_worker = math.ceil(len(members) * runs_per_agent / len(workers) / jax.process_count())
-        tile_runs = _tile_runs(per_worker, max(run_bytes, 1), agents[positions[0]].small_steps, workers)
+        tile_runs = runs_per_tile(per_worker, max(run_bytes, 1), agents[positions[0]].small_steps, workers)
         stacked = jax.tree.map(lambda *values: np.stack(values), *numbers)
         static = jax.tree.unflatten(structure, leaves)
         groups.append(
@@ -119,7 +119,7 @@ def group_agents(
     return groups
 
 
-def _tile_runs(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequence[Any]) -> int:
+def runs_per_tile(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequence[Any]) -> int:
     """The power of two that finishes soonest. Sweeps of similar sizes then share compiled programs."""
     if workers[0].platform == "cpu":
         in_cache = min(CPU_CACHE_BYTES // run_bytes, 2 * CPU_RUNS)
