@@ -1,10 +1,5 @@
 """The options that a tile's loop is compiled with."""
 
-from collections.abc import Callable
-from typing import Any
-
-import equinox as eqx
-
 # Leave only matrix products to YNNPACK. Its sums are slow over short axes, and can crash on constants.
 XLA_SUMS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 # Use the widest vectors. Each core has a tile of its own, so neither split an operation among cores nor
@@ -16,12 +11,3 @@ CPU_OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     **XLA_SUMS,
 }
-
-
-def compile_loop(loop: Callable[..., Any]) -> tuple[Any, Any]:
-    """`loop(fixed, state)` for a CPU and for an accelerator. Each updates the state in place."""
-    # Equinox's quiet mode of donating swaps the warning filters, which threads share.
-    return (
-        eqx.filter_jit(loop, donate="warn-except-first", compiler_options=CPU_OPTIONS),  # type: ignore[call-overload]
-        eqx.filter_jit(loop, donate="warn-except-first"),
-    )

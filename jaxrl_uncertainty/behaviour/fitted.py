@@ -10,8 +10,8 @@ import pandas as pd
 from ..agents import AGENTS
 from ..agents.clipping import warn_if_clipped
 from ..core import Belief
+from ..core.draws import MAX_SEED
 from ..core.errors import check_count, check_flag, keyword_defaults
-from ..loops.replay import MAX_SEED
 from ..sweeps.replays import Pause, Runs, replay_runs
 from .hindsight import centre
 from .logs import Log, Source, read_log

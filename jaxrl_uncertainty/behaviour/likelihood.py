@@ -16,10 +16,11 @@ from ..backend.compiler import XLA_SUMS
 from ..backend.devices import share_out, worker_devices
 from ..backend.keys import seed_key
 from ..core import InputError, Transition
+from ..core.draws import MAX_SEED
 from ..core.errors import check_count
 from ..core.shapes import device_bytes, state_shapes
 from ..envs import DeclaredEnvironment
-from ..loops.replay import MAX_SEED, Learning, begin, learn
+from ..loops.replay import Learning, begin, learn
 from .logs import Log, Source, rank_within, read_log
 from .models import Model, Recipe, make_model
 from .parameters import FreeParameters, free_parameters, named_free

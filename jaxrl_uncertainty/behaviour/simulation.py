@@ -25,10 +25,11 @@ from ..core import (
     Spec,
     Transition,
 )
+from ..core.draws import MAX_SEED
 from ..core.errors import check_count, check_numbers
 from ..core.interfaces import check_env
 from ..core.spaces import check_tabular
-from ..loops.replay import MAX_SEED, begin
+from ..loops.replay import begin
 from ..loops.rollout import Run, rollout, step
 from .likelihood import Likelihood, Rows, Subject, Theta, for_tiles
 from .logs import Log

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Int
 
-from ..backend.compiler import compile_loop
+from ..backend.compiler import CPU_OPTIONS
 from ..backend.devices import share_out, worker_devices
 from ..backend.keys import seed_key
+from ..backend.programs import BoundedJit
 from ..core import Transition
 from ..core.shapes import device_bytes, state_shapes
 from ..loops.replay import Learner, Learning, begin, learn
@@ -127,4 +128,5 @@ def _advance(given: tuple, learning: Learning) -> tuple[Learning, Any]:
     return jax.lax.fori_loop(0, count, take, (learning, record))
 
 
-_advance_on_cpu, _advance_on_accelerator = compile_loop(_advance)
+_advance_on_cpu = BoundedJit(_advance, donate_argnames="state", compiler_options=CPU_OPTIONS)
+_advance_on_accelerator = BoundedJit(_advance, donate_argnames="state")
