@@ -3,6 +3,7 @@ from .agents import BeliefAgent as BeliefAgent
 from .agents import ClippingWarning as ClippingWarning
 from .agents import make_agent as make_agent
 from .agents import make_grid as make_grid
+from .analysis.calibration import plot_calibration as plot_calibration
 from .analysis.plots import plot_bars as plot_bars
 from .analysis.plots import plot_curve as plot_curve
 from .analysis.plots import plot_report as plot_report
@@ -69,10 +70,12 @@ from .core import Spec as Spec
 from .core import StudentT as StudentT
 from .core import Transition as Transition
 from .core import VectorSpaces as VectorSpaces
+from .envs import ChangingMDP as ChangingMDP
 from .envs import DeclaredEnvironment as DeclaredEnvironment
 from .envs import MDPPrior as MDPPrior
 from .envs import TabularMDP as TabularMDP
 from .envs import binary_actions as binary_actions
+from .envs import changing_mdp as changing_mdp
 from .envs import deep_sea_solved_at as deep_sea_solved_at
 from .envs import from_gymnasium as from_gymnasium
 from .envs import from_gymnax as from_gymnax

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..backups import Backup
 from ..beliefs.centred import CentredBelief, ValuePrior
+from ..beliefs.forgetting import Forgetting
 from ..core import Schedule, Spec
 from ..core.schedules import RescaledLinear
 from ..core.tracing import array_module, smallest
@@ -29,6 +30,7 @@ def centred_belief(
     value_range: Any,
     learning_rate: Schedule,
     backup: Backup,
+    forgetting: Forgetting = None,
 ) -> CentredBelief:
     """`ValuePrior` describes the arguments. Each visit leaves strength / (1 + strength) of the prior."""
     discount = own_discount(spec)
@@ -47,4 +49,6 @@ def centred_belief(
         "horizon": horizon(spec),
     }
     prior = ValuePrior(**{name: xp.array(x, float) for name, x in numbers.items()})
-    return CentredBelief(spec.spaces, discount, xp.asarray(1 - discount), prior, learning_rate, backup)
+    return CentredBelief(
+        spec.spaces, discount, xp.asarray(1 - discount), prior, learning_rate, backup, forgetting
+    )

@@ -9,7 +9,8 @@ from jaxtyping import ArrayLike, Float
 from ..core import Agent, Problem
 from ..core.errors import check_support
 from ..core.tracing import is_traced
-from ..envs import TabularMDP, sample_env
+from ..envs import sample_env
+from ..envs.scoring import underlying_mdp
 from ..exact.distributions import sample_returns
 
 MAX_CLIPPED = 0.01  # as a share of the returns, and as the shift in their mean over the support's width
@@ -41,7 +42,7 @@ def check_own_support(agent: Agent, env: Problem, discount: float | None) -> Non
     for path, support in jax.tree.leaves_with_path(agent):
         if jax.tree_util.keystr(path).endswith(".support") and isinstance(support, np.ndarray):
             with jax.core.eval_context():  # the agent may be built inside `jit`, for its other settings
-                sample = jax.device_get(sample_env(env, np.arange(TRIAL_ENVIRONMENTS)))
-            if isinstance(sample, TabularMDP):
+                sample = underlying_mdp(jax.device_get(sample_env(env, np.arange(TRIAL_ENVIRONMENTS))))
+            if sample is not None:
                 returns = sample_returns(sample, env.spec.discount if discount is None else discount)
                 warn_if_clipped(support, returns)

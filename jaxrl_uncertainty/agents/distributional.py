@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.special
+from jaxtyping import Float
 
 from ..backups import BACKUPS, Backup
 from ..beliefs import (
@@ -16,6 +17,7 @@ from ..beliefs import (
     QuantileBelief,
 )
 from ..beliefs.adaptive import REACH
+from ..beliefs.forgetting import Forgetting, check_forgetting
 from ..beliefs.normal_gamma import UPDATES
 from ..core import Agent, Belief, ExplorationRule, Problem, Spec
 from ..core.errors import (
@@ -61,6 +63,7 @@ CATEGORICAL_HORIZONS, QUANTILE_HORIZONS = 1.5, 1.0  # how fast the default rates
 QUANTILE_STEP = 0.75  # of the support's width: the first step of a quantile
 DEFAULT_ATOMS = 51
 VPI_WEIGHT = 30.0  # later choices that a discovery improves. At 1, an action 0.3 std behind is never retried
+USEFUL_MEMORY = 0.1  # with forgetting, those choices are at most this share of the 1 / forgetting remembered
 FIXED_HORIZONS = 2.0  # sets how fast a Dirichlet on fixed atoms forgets
 UNKNOWN_NOISE = 0.25  # of the size of the rewards: the noise that a prior without optimism allows for
 SOLVERS: dict[str, type[DirichletSolver]] = {
@@ -81,41 +84,57 @@ def bcql(
     solver: str | DirichletSolver | None = None,
     exploration: str | ExplorationRule | None = None,
     backup: str | Backup = "max",
+    forgetting: float = 0.0,
 ) -> Agent:
     """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI.
 
-    By default the belief forgets stale targets, and its atoms follow the returns unless a `support` or a
+    By default the belief discounts stale targets, and its atoms follow the returns unless a `support` or a
     `prior` places them. With solver="published", or any other solver, it is Antonov and Dayan's exactly.
+    `forgetting` is the share of its evidence that it loses at each step, for a world that changes.
     """
     spec, is_published = agent_spec(env, discount), solver is not None
-    strength = check_number("prior_strength", prior_strength, low=1)
+    strength, lost = check_number("prior_strength", prior_strength, low=1), check_forgetting(forgetting)
+    operator = choose("backup", backup, BACKUPS)
     if num_atoms is None and not isinstance(prior, str):
         num_atoms = max((*check_numbers("prior", prior).shape[-1:], 2))
     elif num_atoms is None:
         num_atoms = default_num_atoms(sizing_spec(env, spec)) if is_published else DEFAULT_ATOMS
-    count, operator = check_count("num_atoms", num_atoms, 2, MAX_ATOMS), choose("backup", backup, BACKUPS)
-    bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
-    probs = prior_probabilities(env, spaced_atoms(bounds, count), prior)
+    bounds, probs = _prior_on_atoms(env, spec, num_atoms, support, prior, optimistic)
     belief: Belief
     if solver is not None:
-        probs = array_module(probs).maximum(probs, PRIOR_FLOOR / count)
+        probs = array_module(probs).maximum(probs, PRIOR_FLOOR / probs.shape[-1])
         concentration = strength * probs / probs.min(-1, keepdims=True)
         update = choose("solver", solver, SOLVERS)
-        belief = DirichletBelief(concentration, bounds, own_discount(spec), spec.spaces, update, operator)
+        belief = DirichletBelief(
+            concentration, bounds, own_discount(spec), spec.spaces, update, operator, lost
+        )
     else:
         is_vague = isinstance(prior, str) and prior == "uniform"
         fixed = None if is_vague and support is None else bounds
-        values = _values(spec, fixed, None if is_vague else probs, strength, optimistic, operator)
-        if fixed is None:
-            probs = scipy.special.softmax(-(np.linspace(-REACH, REACH, count) ** 2) / 2)[None, None]
+        values = _values(spec, fixed, None if is_vague else probs, strength, optimistic, operator, lost)
+        if fixed is None:  # a standard normal shape
+            probs = scipy.special.softmax(-(np.linspace(-REACH, REACH, probs.shape[-1]) ** 2) / 2)[None, None]
         rate = values.learning_rate if fixed is None else rescaled_rate(spec, FIXED_HORIZONS)
         belief = AdaptiveDirichletBelief(values, strength * probs, rate, fixed)
-    default_rule = VPI(1.0 if is_published else VPI_WEIGHT)
+    default_rule = VPI(1.0 if is_published else _vpi_weight(lost))
     return BeliefAgent(belief, make_rule(default_rule if exploration is None else exploration, spec))
 
 
+def _vpi_weight(lost: Forgetting) -> Any:
+    return VPI_WEIGHT if lost is None else 1 / (1 / VPI_WEIGHT + lost / USEFUL_MEMORY)
+
+
+def _prior_on_atoms(
+    env: Problem, spec: Spec, num_atoms: int, support: Any, prior: Any, optimistic: bool
+) -> tuple[Float[np.ndarray, " 2"], Float[np.ndarray, "#state #action atom"]]:
+    """The support, and the prior's probabilities on evenly spaced atoms across it."""
+    count = check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
+    bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
+    return bounds, prior_probabilities(env, spaced_atoms(bounds, count), prior)
+
+
 def _values(
-    spec: Spec, support: Any, probs: Any, strength: Any, optimistic: bool, backup: Backup
+    spec: Spec, support: Any, probs: Any, strength: Any, optimistic: bool, backup: Backup, lost: Forgetting
 ) -> CentredBelief:
     """The default BCQL's belief about Q. It starts from the moments of `probs`, or else from a range."""
     low, high = spec.return_range() if support is None else support
@@ -137,6 +156,7 @@ def _values(
         value_range=(worst, best),
         learning_rate=centred_rate(spec),
         backup=backup,
+        forgetting=lost,
     )
 
 
@@ -151,11 +171,13 @@ def bql(
     discount: float | None = None,
     exploration: str | ExplorationRule = "vpi",
     backup: str | Backup = "max",
+    forgetting: float = 0.0,
 ) -> Agent:
     """Bayesian Q-learning: normal-gamma beliefs about Gaussian returns, explored by VPI.
 
     The first predicted return has the mean and variance of `prior` on `support`. Of that variance,
     `prior_variance` is uncertainty about Q, by default 90%, or half in episodes. The support limits nothing.
+    `forgetting` is the share of its evidence that it loses at each step, for a world that changes.
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
@@ -176,6 +198,7 @@ def bql(
         spec.spaces,
         updating,
         choose("backup", backup, BACKUPS),
+        check_forgetting(forgetting),
     )
     return BeliefAgent(belief, make_rule(exploration, spec))
 
@@ -197,13 +220,12 @@ def catql(
     A rate that is given is constant unless `decay` is given too. By default it follows the horizon.
     """
     spec = agent_spec(env, discount)
-    count = check_count("num_atoms", num_atoms, 2, MAX_ATOMS)
-    bounds = check_support(default_support(spec, count, optimistic) if support is None else support)
+    bounds, probs = _prior_on_atoms(env, spec, num_atoms, support, prior, optimistic)
     rate = rescaled_rate(spec, CATEGORICAL_HORIZONS)
     if is_episodic(spec):  # start from a half, lest one early ending leave a pair no spread to explore by
         rate = RescaledLinear(2 * rate.delay + 1, scale=0.5)
     belief = CategoricalBelief(
-        prior_probabilities(env, spaced_atoms(bounds, count), prior),
+        probs,
         make_learning_rate(learning_rate, decay, rate),
         own_discount(spec),
         spec.spaces,

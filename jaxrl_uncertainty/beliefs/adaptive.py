@@ -109,7 +109,9 @@ class AdaptiveDirichletBelief(Belief):
         variance = _variance(
             Variances(*(read(x, observation) for x in state.variances)), state.variance_level
         )
-        prior_std = self.values.prior_std(read(state.values.pairs.prior_share, observation), observation)
+        prior_std = self.values.prior_std(
+            self.values.read(state.values, observation).prior_share, observation
+        )
         stretch = _ratio(safe_sqrt(variance + prior_std**2), on_atoms.std)
         mean = self.predict(state, observation).mean
         points = mean[:, None] + stretch[:, None] * (on_atoms.points - on_atoms.mean[:, None])

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Real
 
 from ..backend.batching import materialise, read, write
 from ..backend.keys import subkeys
 from ..backups import Backup, Evidence, Mixture
 from ..core import ActionValues, Belief, Gaussian, Observation, Schedule, Spaces, Transition
 from ..numerics.special import safe_sqrt
+from .forgetting import Clock, Forgetting, share_kept, start_clock, tick
 from .scalar import move
 
 # None of these has units. They were set on other random MDPs than those that docs/defaults.md reports.
@@ -54,7 +55,7 @@ class Pairs(NamedTuple):
     prior_share: Float[Array, "state action"]  # of the prior mean in the prediction
     sampling_variance: Float[Array, "state action"]  # of the estimate, from the noise in its targets
     inherited_variance: Float[Array, "state action"]  # and from the errors of its successors
-    visits: Int[Array, "state action"]
+    visits: Real[Array, "state action"]  # with forgetting, what is left of them
 
 
 class Pooled(NamedTuple):
@@ -70,6 +71,7 @@ class CentredState(NamedTuple):
     pairs: Pairs
     level: Level
     pooled: Pooled
+    clock: Clock | None = None
 
 
 class Step(NamedTuple):
@@ -81,7 +83,7 @@ class Step(NamedTuple):
     next_estimates: Float[Array, " action"]
     old_estimate: Float[Array, ""]
     new_estimate: Float[Array, ""]
-    visits: Int[Array, ""]
+    visits: Real[Array, ""]
 
 
 class SharedError(ActionValues):
@@ -147,15 +149,17 @@ class CentredBelief(Belief):
     prior: ValuePrior
     learning_rate: Schedule
     backup: Backup
+    forgetting: Forgetting = None
 
     def __check_init__(self) -> None:
         self.backup.check(self.spaces, "std", "updates")
 
     def init(self, key: PRNGKeyArray) -> CentredState:
         zeros, ones, zero = jnp.zeros(self.spaces), jnp.ones(self.spaces), jnp.zeros(())
-        pairs = Pairs(zeros, ones, ones, zeros, zeros, jnp.zeros(self.spaces, jnp.int32))
+        clock = start_clock(self.forgetting, self.spaces)
+        pairs = Pairs(zeros, ones, ones, zeros, zeros, zeros.astype(jnp.int32) if clock is None else zeros)
         origin = jnp.mean(self.prior.mean)
-        return CentredState(pairs, Level(zero, zero, zero), Pooled(jnp.int32(0), origin, *[zero] * 4))
+        return CentredState(pairs, Level(zero, zero, zero), Pooled(jnp.int32(0), origin, *[zero] * 4), clock)
 
     def update(self, key: PRNGKeyArray, state: CentredState, transition: Transition) -> CentredState:
         return self.learn(key, state, transition)[0]
@@ -169,7 +173,7 @@ class CentredBelief(Belief):
         discount = jnp.where(transition.terminated, 0, self.discount)
         complement = jnp.where(transition.terminated, 1, self.complement)
         pooled = self._pool_reward(state.pooled, transition)
-        old, ahead = _read(state.pairs, *pair), _read(state.pairs, successor)
+        old, ahead = self.read(state, *pair), self.read(state, successor)
 
         mean, variance, _ = self.moments(ahead, state.level, pooled, successor)
         available = self.spaces.available_in(successor)
@@ -196,19 +200,34 @@ class CentredBelief(Belief):
         pooled = pooled._replace(squared_error=_average(pooled.squared_error, error**2, pooled.steps))
         next_estimates, new_estimate = estimate(ahead, state.level), old_estimate + rate * error
         step = Step(reward, discount, mixture, next_estimates, old_estimate, new_estimate, new.visits)
-        return CentredState(write(state.pairs, *pair, value=new), level, pooled), step
+        return CentredState(
+            write(state.pairs, *pair, value=new), level, pooled, tick(state.clock, *pair)
+        ), step
 
     def fit_level(self, level: Level, share: Array, complement: Array, error: Array, steps: Array) -> Level:
         """`Level.learn`. An ablation may override it."""
         return level.learn(share, complement, error, steps)
 
     def predict(self, state: CentredState, observation: Observation) -> ActionValues:
-        row = _read(state.pairs, observation)
+        row = self.read(state, observation)
         mean, own, shared = self.moments(row, state.level, state.pooled, observation)
         return SharedError(Gaussian(state.pooled.origin + mean, safe_sqrt(own)), shared)
 
-    def visits(self, state: CentredState, observation: Observation) -> Int[Array, ""]:
-        return read(state.pairs.visits, observation).sum()
+    def visits(self, state: CentredState, observation: Observation) -> Real[Array, ""]:
+        return self.read(state, observation).visits.sum()
+
+    def read(self, state: CentredState, *index: Array) -> Pairs:
+        """A pair, or a state's row of them, as if it had only the visits that are not yet forgotten."""
+        pairs = jax.tree.map(lambda table: read(table, *index), state.pairs)
+        if state.clock is None:
+            return pairs
+        visits = share_kept(self.forgetting, state.clock, *index) * pairs.visits
+        widening = self.learning_rate(visits) / self.learning_rate(pairs.visits)
+        return pairs._replace(
+            prior_share=jnp.maximum(pairs.prior_share, jnp.exp(visits * jnp.log1p(-self.prior.fade))),
+            sampling_variance=widening * pairs.sampling_variance,
+            visits=visits,
+        )
 
     def prior_std(self, prior_share: Float[Array, " action"], observation: Observation) -> Array:
         """What is left of the prior's spread. It goes faster than its mean, since its range may be loose."""
@@ -267,7 +286,3 @@ def estimate(pairs: Pairs, level: Level) -> Float[Array, "..."]:
 
 def _average(old: Array, new: Array, steps: Array) -> Float[Array, ""]:
     return old + POOLED_POWER / (steps + POOLED_POWER - 1.0) * (new - old)
-
-
-def _read(pairs: Pairs, *index: Array) -> Pairs:
-    return jax.tree.map(lambda table: read(table, *index), pairs)

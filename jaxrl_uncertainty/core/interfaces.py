@@ -81,6 +81,10 @@ class Environment(_HasSpec):
     @abc.abstractmethod
     def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]: ...
 
+    def restart(self, key: PRNGKeyArray, state: Any) -> tuple[Any, Observation]:
+        """Begin a later episode. A world that changes overrides this, to keep what outlasts an episode."""
+        return self.reset(key)
+
 
 class EnvironmentDistribution(_HasSpec):
     """A distribution over environments of one shape. Its `spec` covers every sample."""

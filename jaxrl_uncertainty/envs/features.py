@@ -37,6 +37,10 @@ class FeatureEnv(_Featured, Environment):
         state, index = self.hidden.reset(key)
         return state, self.observe(index)
 
+    def restart(self, key: PRNGKeyArray, state: Any) -> tuple[Any, Observation]:
+        state, index = self.hidden.restart(key, state)
+        return state, self.observe(index)
+
     def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]:
         state, feedback = self.hidden.step(key, state, action)
         return state, feedback._replace(observation=self.observe(feedback.observation))

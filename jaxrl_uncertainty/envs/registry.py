@@ -14,6 +14,7 @@ from .builtin.deep_sea import DeepSea
 from .builtin.hard_exploration import chain, flag_maze, loop, river_swim, six_arms
 from .builtin.overestimation import fox_grid, maximization_bias, noisy_grid
 from .builtin.random_mdp import RandomMDP
+from .builtin.reversal import reversal_bandit
 
 ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
     "modified-loop": ModifiedLoop,
@@ -28,6 +29,7 @@ ENVIRONMENTS: dict[str, Callable[..., Problem]] = {
     "six-arms": six_arms,
     "deep-sea": DeepSea,
     "random-mdp": RandomMDP,
+    "reversal-bandit": reversal_bandit,
 }
 
 

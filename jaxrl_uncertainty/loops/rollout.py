@@ -41,7 +41,7 @@ def step(agent: Agent, env: Environment, run: Run) -> tuple[Run, Transition]:
     env_state, feedback = env.step(keys.env, run.env_state, action)
     transition = check_transition(agent.spaces, Transition(run.observation, action, *feedback))
     learning = learn(agent, Learning(run.key, run.time, run.agent_state), transition)
-    fresh_state, fresh_observation = env.reset(keys.reset)
+    fresh_state, fresh_observation = env.restart(keys.reset, env_state)
     position = jax.tree.map(
         lambda fresh, current: jnp.where(transition.terminated | transition.truncated, fresh, current),
         (fresh_state, check_observation(agent.spaces, fresh_observation)),

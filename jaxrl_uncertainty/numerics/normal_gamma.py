@@ -73,6 +73,18 @@ def add_increment(belief: NormalGamma, increment: NormalGamma, draw: Float[Array
     )
 
 
+def toward_prior(belief: NormalGamma, prior: NormalGamma, kept: Float[Array, "..."]) -> NormalGamma:
+    """The posterior if each observation had the weight `kept`: belief^kept * prior^(1 - kept), normalised."""
+    own, given = kept * belief.count, (1 - kept) * prior.count
+    count, gap = own + given, prior.mean - belief.mean
+    return NormalGamma(
+        belief.mean + given / count * gap,
+        count,
+        kept * belief.shape + (1 - kept) * prior.shape,
+        kept * belief.rate + (1 - kept) * prior.rate + own * given / count * gap**2 / 2,
+    )
+
+
 def moment_increment(
     belief: NormalGamma, reward: Float[Array, ""], discount: Float[Array, ""], next_belief: NormalGamma
 ) -> NormalGamma:

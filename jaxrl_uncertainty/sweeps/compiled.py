@@ -17,7 +17,7 @@ from ..core import Agent, Environment
 from ..core.labels import named_arrays
 from ..core.shapes import with_arrays
 from ..core.value_errors import with_value_errors
-from ..envs.features import FeatureEnv
+from ..envs.scoring import rows_in_force, underlying_mdp
 from ..loops.rollout import Run, start, step
 
 MAX_SEGMENTS = 100  # per call: it bounds the buffer of tallies, and covers a default sweep's points
@@ -114,20 +114,21 @@ def _advance(
 
 def _terminal_states(world: World) -> Bool[Array, " state"]:
     """Those that are worth nothing, and that no episode starts in or goes on from."""
-    mdp: Any = world.env.hidden if isinstance(world.env, FeatureEnv) else world.env
+    mdp: Any = underlying_mdp(world.env)
     goes_on = (jnp.diff(mdp.cumulative, prepend=0) > 0) & ~mdp.terminated
     entered = jnp.zeros(len(goes_on), bool).at[mdp.next_state].max(goes_on).at[mdp.start_states].set(True)
     return ~entered & (jnp.asarray(world.q_values).max(-1) == 0)
 
 
 def _diagnose(tile: Tile, progress: Progress) -> dict[str, Array]:
-    def diagnose(agent: Agent, world: World, state: Any) -> dict[str, Array]:
-        found = agent.diagnostics(state)
+    def diagnose(agent: Agent, world: World, run: Run) -> dict[str, Array]:
+        found = agent.diagnostics(run.agent_state)
         if world.q_values is not None:
-            found = with_value_errors(found, world.q_values, _terminal_states(world))
+            truth = (world.q_values, _terminal_states(world))
+            found = with_value_errors(found, *(rows_in_force(world.env, run.env_state, x) for x in truth))
         return {name: array for name, _, array in named_arrays(found)}
 
-    return tile.map(diagnose, progress.run.agent_state)
+    return tile.map(diagnose, progress.run)
 
 
 start_tile = BoundedJit(_start, compiler_options=XLA_SUMS)

@@ -14,8 +14,8 @@ import numpy as np
 from ..core import Agent, Environment, Problem
 from ..core.resources import total_memory
 from ..core.shapes import device_bytes, shapes_of, state_shapes
-from ..envs import TabularMDP, sample_env
-from ..envs.features import FeatureEnv
+from ..envs import sample_env
+from ..envs.scoring import underlying_mdp
 from ..exact import solve
 from .compiled import Tile, World
 
@@ -87,8 +87,7 @@ class Layout:
 
 
 def make_world(env: Any) -> World:
-    mdp = env.hidden if isinstance(env, FeatureEnv) else env
-    if isinstance(mdp, TabularMDP):
+    if (mdp := underlying_mdp(env)) is not None:
         solution = solve(mdp)
         return World(env, solution.gaps, mdp.discount, solution.q_values)
     return World(env, None, np.asarray(env.spec.discount))

@@ -57,7 +57,7 @@ def uniform_states(env: Problem) -> Problem:
     if isinstance(env, FeatureEnv):
         return eqx.tree_at(lambda env: env.hidden, env, uniform_states(env.hidden))
     if not isinstance(env, TabularMDP):
-        raise InputError(f"uniform sampling needs a table of states, which {env.name} lacks")
+        raise InputError(f"uniform sampling needs a table of states that stays fixed, which {env.name} lacks")
     states = np.arange(env.spaces.num_states, dtype=np.int32)
     return eqx.tree_at(
         lambda mdp: (mdp.start_states, mdp.start_cumulative, mdp.time_limit),

@@ -7,7 +7,6 @@ from scipy import stats
 
 import jaxrl_uncertainty as ju
 from experiments.random_mdps import AGENTS, RISK, random_regret, true_shortfall, true_spread
-from jaxrl_uncertainty.analysis.calibration import plot_calibration
 
 SEEDS = 16
 DIAGNOSTICS = ["q_mean", "q_std", "greedy_abs_error", "coverage"]
@@ -115,8 +114,8 @@ def test_errors_leave_out_terminal_states_and_unavailable_actions():
     results = ju.sweep(agents, mdp, 2, 1, diagnostics=["coverage", "bias"])
     first = results.sel(agent="wide", seed=0, step=0)
     assert (first["bias"], first["coverage"]) == (2, 0.5)
-    figure = plot_calibration(results)
+    figure = ju.plot_calibration(results)
     expected = results["calibration"].sel(agent="wide", step=1).mean("seed")
     np.testing.assert_allclose(figure.axes[0].lines[0].get_ydata(), expected)
     with pytest.raises(ju.InputError, match="sweep with diagnostics"):
-        plot_calibration(results.drop_vars("calibration"))
+        ju.plot_calibration(results.drop_vars("calibration"))

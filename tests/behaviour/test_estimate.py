@@ -107,7 +107,9 @@ def test_comparison_finds_the_true_model_and_holds_choices_out(found):
     assert table.loc["delta", "protected_exceedance"] > 0.99 and table["count"].sum() == pytest.approx(34)
     np.testing.assert_allclose(table.loc["chance", ["nll", "held_out_nll"]], 3200 * np.log(2))
     rows, halves = LOG[LOG["subject"] == 1], (slice(50), slice(50, None))
-    held_out = sum(plain_nll(plain_fit(rows, fit).x, rows, test, 1 / 51) for fit, test in (halves, halves[::-1]))
+    held_out = sum(
+        plain_nll(plain_fit(rows, fit).x, rows, test, 1 / 51) for fit, test in (halves, halves[::-1])
+    )
     assert compared.subjects["held_out_nll"][1] == pytest.approx(held_out, abs=0.01)
     confusion = ju.recover_models(models)
     assert np.diag(confusion).min() > 0.75

@@ -15,7 +15,9 @@ def test_the_analysis_of_gershmans_task_finds_the_rule_that_made_the_choices(tmp
     log = log[["subject", "block", "action", "reward"]].rename(columns={"action": "choice"})
     log.assign(RT=np.where(log.index == 7, 30_000, 500)).to_csv(tmp_path / "data.csv", index=False)
     # Each rule compiles on its own, so the ones that the script only tabulates share one.
-    monkeypatch.setattr(gershman, "PUBLISHED", dict.fromkeys(gershman.PUBLISHED, "thompson") | {"Hybrid": "hybrid"})
+    monkeypatch.setattr(
+        gershman, "PUBLISHED", dict.fromkeys(gershman.PUBLISHED, "thompson") | {"Hybrid": "hybrid"}
+    )
     monkeypatch.setattr(gershman, "WITH_VPI", dict.fromkeys(gershman.WITH_VPI, "thompson"))
     monkeypatch.setattr(gershman, "REGRESSIONS", {"weights": "hybrid"})
     gershman.main(tmp_path / "data.csv", folds=2, out=tmp_path)

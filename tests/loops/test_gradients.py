@@ -19,8 +19,8 @@ LOG = ju.Transition(
 )
 RATES = {"learning_rate": 0.7, "decay": 0.4}
 SETTINGS = {
-    "bcql": {"support": (-1.1, 6.3), "prior_strength": 1.7},
-    "bql": {"support": (-1.1, 6.3), "prior_variance": 1.3, "prior_shape": 2.1},
+    "bcql": {"support": (-1.1, 6.3), "prior_strength": 1.7, "forgetting": 0.05},
+    "bql": {"support": (-1.1, 6.3), "prior_variance": 1.3, "prior_shape": 2.1, "forgetting": 0.05},
     "catql": {"support": (-1.1, 6.3), **RATES},
     "qql": {"support": (-1.1, 6.3), **RATES},
     "eql": {"initial_value": 2.0, "initial_std": 1.0, "multiplier": 0.3, "prior_noise": 0.2, **RATES},
