@@ -59,20 +59,8 @@ def recover(name: str, subjects: int, blocks: int, seed: int = 0, hierarchical: 
         bounds=bounds,
         hierarchical=hierarchical,
         **settings,
-    ).subjects
-    table = pd.concat(
-        pd.DataFrame(
-            {
-                "parameter": x,
-                "true": true[x],
-                "estimate": found[x],
-                "low": found[f"{x}_low"],
-                "high": found[f"{x}_high"],
-            }
-        )
-        for x in ranges
     )
-    return table.assign(covers=table["true"].between(table["low"], table["high"])).reset_index(drop=True)
+    return found.against(true)
 
 
 def main(

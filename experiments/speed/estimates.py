@@ -32,9 +32,14 @@ def delta_log(subjects: int) -> pd.DataFrame:
     return pd.concat(rows).sort_values("subject", kind="stable")
 
 
-def measure(command: list[str], cache: Path) -> dict[str, float]:
-    """One process, with nothing compiled beforehand."""
-    environment, started = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}, time.perf_counter()
+def measure(command: list[str], scratch: Path) -> dict[str, float]:
+    """One process, in which JAX has nothing compiled beforehand."""
+    environment = os.environ | {
+        "JAX_COMPILATION_CACHE_DIR": tempfile.mkdtemp(dir=scratch),
+        "PYTHONPYCACHEPREFIX": str(scratch / "bytecode"),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    started = time.perf_counter()
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as child:
@@ -46,25 +51,28 @@ def measure(command: list[str], cache: Path) -> dict[str, float]:
     return seconds | {"peak_mb": usage.ru_maxrss / 1e3, "nll": float(nll[1])}
 
 
+def run_both(subjects: int, peer: Path | None, scratch: Path) -> list[dict]:
+    log = str(scratch / f"{subjects}.csv")
+    delta_log(subjects).to_csv(log, index=False)
+    options = ["--bounds", "inverse_temperature=0,5", "--out", tempfile.mkdtemp(dir=scratch)]
+    commands = {"ours": [sys.executable, "-m", "jaxrl_uncertainty", "estimate", log, *options]}
+    if peer:
+        commands["cpm-toolbox"] = [str(peer), "-P", str(Path(__file__).with_name("cpm_delta.py")), log]
+    return [{"subjects": subjects, "tool": tool} | measure(x, scratch) for tool, x in commands.items()]
+
+
 def main(
-    subjects: list[int] | None = None, peer: Path | None = None, out: Path = Path("results/speed")
+    subjects: list[int] | None = None,
+    peer: Path | None = None,
+    peer_subjects: int = 1000,
+    out: Path = Path("results/speed"),
 ) -> None:
-    """`peer` is a Python that has cpm-toolbox."""
+    """`peer` is a Python that has cpm-toolbox. It is spared logs of more than `peer_subjects`."""
     output, rows = Output(out), []
-    for count in subjects or [20, 1000]:
-        with tempfile.TemporaryDirectory() as folder:
-            delta_log(count).to_csv(log := f"{folder}/log.csv", index=False)
-            options = ["--bounds", "inverse_temperature=0,5", "--out", f"{folder}/out"]
-            commands = {"ours": [sys.executable, "-m", "jaxrl_uncertainty", "estimate", log, *options]}
-            if peer:
-                commands["cpm-toolbox"] = [
-                    str(peer),
-                    "-P",
-                    str(Path(__file__).with_name("cpm_delta.py")),
-                    log,
-                ]
-            for tool, command in commands.items():
-                rows.append({"subjects": count, "tool": tool} | measure(command, Path(folder, "cache")))
+    with tempfile.TemporaryDirectory() as scratch:
+        run_both(2, peer, Path(scratch))  # leaves Python's bytecode for both, as installing with pip does
+        for count in subjects or [20, 1000]:
+            rows += run_both(count, peer if count <= peer_subjects else None, Path(scratch))
     output.table("estimates", pd.DataFrame(rows).astype({"nll": str}))
 
 

@@ -12,7 +12,7 @@ from scipy.special import digamma, entr, expit, gammainc, gammaincinv, gammaln, 
 
 from ..core import InputError
 from ..core.errors import check_count
-from .estimates import Estimate, bic
+from .estimates import Estimate
 from .inference import Advance
 from .logs import rank_within
 from .progress import progress_bar
@@ -85,9 +85,7 @@ def recover_models(models: Mapping[str, Estimate], seed: int = 0, progress: bool
     with progress_bar("Recovering models", progress, len(models) ** 2) as advance:
         for truth in models.values():
             log = truth.simulated(seed).log
-            scores = np.array(
-                [bic(one.likelihood, one.refit(advance, log=log).nll) for one in models.values()]
-            )
+            scores = np.array([one.refit(advance, log=log).subjects["bic"] for one in models.values()])
             best = np.isclose(scores, scores.min(0), rtol=0, atol=1e-6)
             shares.append((best / best.sum(0)).mean(1))
     return pd.DataFrame(shares, pd.Index(list(models), name="simulated"), pd.Index(list(models), name="best"))
@@ -136,7 +134,7 @@ def _held_out(found: Estimate, folds: int, advance: Advance) -> Float[np.ndarray
     fold, probs = rank_within(log.subject) * folds // trials, np.empty(len(trials))
     for number in range(folds):
         held = fold == number
-        theta = found.refit(advance, counts=~held).theta
+        theta = found.refit(advance, counts=~held).subjects[found.parameters].to_numpy(float)
         with jax.enable_x64():
             probs[held] = np.exp(found.likelihood.log_probs(theta)[held, log.slot[held]])
     options = ((log.menu >= 0)[log.state] if log.available is None else log.available).sum(1)

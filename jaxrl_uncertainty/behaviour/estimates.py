@@ -13,7 +13,7 @@ import pandas as pd
 from ..core import InputError
 from ..core.errors import check_count, check_flag, check_numbers
 from .columns import listed
-from .inference import Advance, Found, empirical_bayes, maximum_likelihood
+from .inference import Advance, empirical_bayes, maximum_likelihood
 from .likelihood import Likelihood, Rows, Subject, Theta, for_tiles, log_likelihood
 from .logs import Source
 from .models import Recipe
@@ -34,6 +34,14 @@ class Estimate:
     starts: int
     likelihood: Likelihood = dataclasses.field(repr=False)
 
+    def __repr__(self) -> str:
+        table, method = self.subjects, "empirical Bayes" if self.hierarchical else "maximum likelihood"
+        return (
+            f"{self.likelihood.subject.model.label}, by {method}. "
+            f"Total NLL {table['nll'].sum():.4f}, BIC {table['bic'].sum():.2f}.\n"
+            + self.group.to_string(index=False, na_rep="-", float_format="{:.4g}".format)
+        )
+
     @property
     def parameters(self) -> list[str]:
         """The names of those that were estimated."""
@@ -48,15 +56,12 @@ class Estimate:
             kinds[f"{name} is on its lower bound of {low:g}"] = table[name] <= low
             kinds[f"{name} is on its upper bound of {high:g}"] = table[name] >= high
             kinds[f"the choices do not determine {name}"] = np.isinf(table[f"{name}_se"])
-        return [
-            kind
-            + (
-                f" for {bad.sum():,} of {len(bad):,} subjects: {listed(names[bad].tolist(), 8)}"
-                * ("subject" in table)
-            )
-            for kind, bad in kinds.items()
-            if bad.any()
-        ]
+        lines = []
+        for kind, bad in kinds.items():
+            if bad.any():
+                whom = f" for {bad.sum():,} of {len(bad):,} subjects: {listed(names[bad].tolist(), 8)}"
+                lines.append(kind + whom if "subject" in table else kind)
+        return lines
 
     @functools.cached_property
     def trials(self) -> pd.DataFrame:
@@ -66,10 +71,9 @@ class Estimate:
             trials = Trials(likelihood.log)
             for _, runs, seen in likelihood.map(_observe, np.arange(len(theta)), theta, trials.observer):
                 trials.add(*likelihood.real_rows(runs, seen))
-        discount = self.subjects.get(
-            "discount", pd.Series(likelihood.subject.envs[0].spec.discount, range(len(theta)))
-        )
-        return trials.table(discount.to_numpy()[likelihood.log.subject])
+        if "discount" in self.parameters:
+            return trials.table(self.subjects["discount"].to_numpy()[likelihood.log.subject])
+        return trials.table(likelihood.subject.envs[0].spec.discount)
 
     def simulate(
         self, seed: int = 0, parameters: Mapping[str, Any] | pd.DataFrame | None = None
@@ -93,38 +97,50 @@ class Estimate:
         """Simulate the subjects as `simulate` does, and estimate their parameters again.
 
         Returns:
+            The new estimates beside the values that were simulated, as `against` gives them.
+        """
+        with progress_bar("Recovering", progress) as advance:
+            again = self.refit(advance, log=self.simulated(seed, parameters).log)
+        return again.against(dict(zip(self.parameters, self._theta(parameters).T, strict=True)))
+
+    def against(self, true: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
+        """Set the estimates beside known values, such as those that were given to `simulate`.
+
+        Args:
+            true: For each estimated parameter, one number or one for each subject.
+
+        Returns:
             A row for each subject and parameter: `true`, `estimate`, the 95% interval from `low` to `high`,
             and whether it `covers` the truth.
         """
-        with progress_bar("Recovering", progress) as advance:
-            found = self.refit(advance, log=self.simulated(seed, parameters).log)
-        true, size = self._theta(parameters), len(self.parameters)
-        table = self.subjects.filter(["subject"]).loc[self.subjects.index.repeat(size)].reset_index(drop=True)
-        columns = {"true": true, "estimate": found.theta, "low": found.low, "high": found.high}
-        table = table.assign(
-            parameter=self.parameters * len(true), **{k: x.ravel() for k, x in columns.items()}
-        )
+        names, subjects = self.parameters, self.subjects
+        table = subjects.filter(["subject"]).loc[subjects.index.repeat(len(names))].reset_index(drop=True)
+        table["parameter"], table["true"] = names * len(subjects), self._stack(true).ravel()
+        for column, suffix in {"estimate": "", "low": "_low", "high": "_high"}.items():
+            table[column] = subjects[[name + suffix for name in names]].to_numpy().ravel()
         return table.assign(covers=table["true"].between(table["low"], table["high"]))
 
     def simulated(self, seed: int, parameters: Any = None) -> Simulated:
+        """What `simulate` lays out as a table."""
         return simulate_like(self.likelihood, self._theta(parameters), seed)
 
-    def refit(self, advance: Advance, **changes: Any) -> Found:
+    def refit(self, advance: Advance, **changes: Any) -> "Estimate":
         """The same estimation, with other choices or with only some of them counted."""
-        return _infer(
-            dataclasses.replace(self.likelihood, **changes), self.hierarchical, self.starts, advance
-        )
+        likelihood = dataclasses.replace(self.likelihood, **changes)
+        return _infer(likelihood, self.hierarchical, self.starts, advance)
 
     def _theta(self, parameters: Any) -> Theta:
+        """The estimates, with any that are given in their place."""
         given = parameters.filter(self.parameters) if isinstance(parameters, pd.DataFrame) else parameters
-        values = {name: self.subjects[name] for name in self.parameters} | dict(
-            {} if given is None else given
-        )
-        with jax.enable_x64():
-            theta = np.asarray(self.likelihood.stack({name: np.asarray(x) for name, x in values.items()}))
+        theta = self._stack(dict(self.subjects[self.parameters]) | dict({} if given is None else given))
         for name, column in zip(self.parameters, theta.T, strict=True):
             check_numbers(name, column, *self.likelihood.parameters[name])
         return theta
+
+    def _stack(self, values: Mapping[str, Any] | pd.DataFrame) -> Theta:
+        values = values.filter(self.parameters) if isinstance(values, pd.DataFrame) else values
+        with jax.enable_x64():
+            return np.asarray(self.likelihood.stack({name: np.asarray(x) for name, x in values.items()}))
 
 
 def estimate(
@@ -163,11 +179,20 @@ def estimate(
         raise InputError("a hierarchical estimate needs at least 3 subjects, and a free parameter")
     with progress_bar(f"{len(subjects):,} subjects", progress) as advance:
         found = _infer(likelihood, hierarchical, starts, advance)
+    for problem in found.problems:
+        warnings.warn(f"{likelihood.subject.model.label}: {problem}", stacklevel=2)
+    return found
+
+
+def _infer(likelihood: Likelihood, hierarchical: bool, starts: int, advance: Advance) -> Estimate:
+    with jax.enable_x64():  # a likelihood's last digits decide when a search has ended
+        found = (empirical_bayes if hierarchical else maximum_likelihood)(likelihood, starts, advance)
+    names, subjects = likelihood.free.names, likelihood.log.subjects
     on_bound = (found.theta <= likelihood.free.low) | (found.theta >= likelihood.free.high)
     table = subjects.filter(["subject"]).assign(
         **dict(zip(names, found.theta.T, strict=True)),
         nll=found.nll,
-        bic=bic(likelihood, found.nll),
+        bic=2 * found.nll + len(names) * np.log(subjects["trials"]),
         trials=subjects["trials"],
         missed=subjects["missed"],
         converged=found.converged,
@@ -178,21 +203,7 @@ def estimate(
             for part in ("se", "low", "high")
         },
     )
-    result = Estimate(
-        table, pd.DataFrame({"parameter": names} | found.group), hierarchical, starts, likelihood
-    )
-    for problem in result.problems:
-        warnings.warn(f"{likelihood.subject.model.label}: {problem}", stacklevel=2)
-    return result
-
-
-def bic(likelihood: Likelihood, nll: np.ndarray) -> np.ndarray:
-    return 2 * nll + len(likelihood.free.names) * np.log(likelihood.log.subjects["trials"].to_numpy())
-
-
-def _infer(likelihood: Likelihood, hierarchical: bool, starts: int, advance: Advance) -> Found:
-    with jax.enable_x64():  # a likelihood's last digits decide when a search has ended
-        return (empirical_bayes if hierarchical else maximum_likelihood)(likelihood, starts, advance)
+    return Estimate(table, pd.DataFrame({"parameter": names} | found.group), hierarchical, starts, likelihood)
 
 
 @for_tiles

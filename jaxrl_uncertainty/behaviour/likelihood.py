@@ -107,16 +107,14 @@ class Likelihood:
         return total
 
     def stack(self, parameters: Any) -> Float[Array, "subject parameter"]:
+        """Named values as one table."""
         count, names = len(self.log.subjects), self.free.names
         if set(parameters) != set(names) or any(np.shape(parameters[x]) not in ((), (count,)) for x in names):
             raise InputError(
                 f"give each of {', '.join(names)}, as one number or one for each of {count} subjects"
             )
-        return (
-            jnp.array([jnp.zeros(count) + jnp.asarray(parameters[x], float) for x in names])
-            .reshape(-1, count)
-            .T
-        )
+        columns = [jnp.zeros(count) + jnp.asarray(parameters[x], float) for x in names]
+        return jnp.array(columns).reshape(-1, count).T
 
     def score(self, subjects: Int[np.ndarray, " problem"], theta: Theta) -> Score:
         """The negative log likelihood and its derivatives, for each pair of a subject and parameters."""
@@ -251,15 +249,11 @@ def log_likelihood(
     ranges = Ranges(rows, discount, reward_range)
     model = make_model(agent, ranges.env(), settings, named)
     sizes = ranges.after(np.flatnonzero(np.diff(rows.subject, prepend=-1)))
-    parameters = free_parameters(model, named, bounds or {}, float(np.median(sizes[:, 0])))
+    parameters = free_parameters(model, named, bounds or {}, ranges.typical)
     envs, which = ranges.distinct(functools.partial(_usual_agent, model, parameters), sizes)
     for ends in (parameters.low, parameters.high):  # traced values are not checked, so check the bounds
-        model.build(
-            envs[0],
-            **dict(
-                zip(parameters.names, np.where(np.isfinite(ends), ends, parameters.starts(1)[0]), strict=True)
-            ),
-        )
+        finite = np.where(np.isfinite(ends), ends, parameters.starts(1)[0])
+        model.build(envs[0], **dict(zip(parameters.names, finite, strict=True)))
     subject = Subject(
         model, parameters.names, envs, np.array(check_count("seed", seed, 0, MAX_SEED), np.uint32)
     )

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,25 +14,19 @@ from jaxtyping import Bool, Float, Int
 from ..core import InputError, Spaces, Transition
 from ..core.errors import check_name
 from .cells import (
-    NOT_AVAILABLE,
     Labels,
-    distinct_labels,
     read_flags,
     read_labels,
     read_numbers,
-    spelling,
     typed,
-    without_zero_decimals,
 )
 from .columns import Roles, check_columns, expected_names, find_roles, listed
+from .roles import MANY_ACTIONS, find_missed, read_available, read_resets, read_successors, warn_if_unordered
 from .sheets import MAX_ROWS, Sheet, read_sheet
 
 MAX_SUBJECTS = 100_000
 MAX_PAIRS = 100_000_000  # over all runs' tables
 MAX_TABLE_PAIRS = 20_000_000
-MANY_ACTIONS = 100  # beyond it, a table has room only for each state's own actions
-FEW_ACTIONS = 20  # among more, a number such as 99 is likely to be one of them
-SUSPECT_ACTIONS = {"-1", "-9", "-99", "-999", "99", "999", "none", "miss", "missed", "timeout", "noresponse"}
 
 Source = pd.DataFrame | str | os.PathLike
 
@@ -113,7 +106,7 @@ def read_log(
     given = check_columns(columns)
     whole = _open(source, given)
     roles = find_roles(whole, given)
-    absent = _find_missed(whole, roles, missed)
+    absent = find_missed(whole, roles, missed)
     subject, subjects = _labels_or_one(whole, roles, "subject")
     if len(subjects) > MAX_SUBJECTS:
         raise InputError(f"the log is over the limit of {MAX_SUBJECTS:,} subjects; fit fewer at a time")
@@ -134,14 +127,16 @@ def read_log(
     sheet = dataclasses.replace(whole, cells=whole.cells.iloc[position])
     subject = np.unique(subject[position], return_inverse=True)[1]
     table = table[counts["trials"] > 0].reset_index(drop=True)
-    starts, blocks = _read_resets(sheet, roles, subject)
+    starts, blocks = read_resets(sheet, roles, subject)
     run = starts.cumsum() - 1
+    if "state" not in roles and given.get("reset") != []:
+        warn_if_unordered(sheet, starts)
     state, action = _labels_or_one(sheet, roles, "state"), read_labels(sheet, roles["action"][0], strict=True)
     available = None
     if "available" in roles:
-        action, available = _read_available(sheet, roles, action)
+        action, available = read_available(sheet, roles, action)
     truncated = read_flags(sheet, roles["truncated"][0]) if "truncated" in roles else np.zeros(len(run), bool)
-    next_state, terminated = _read_successors(sheet, roles, state, run, truncated)
+    next_state, terminated = read_successors(sheet, roles, state, run, truncated)
     menu, slot = _make_menu(
         state.codes, action, available, max(len(state.names), next_state.max() + 1), run[-1] + 1
     )
@@ -187,83 +182,6 @@ def _labels_or_one(sheet: Sheet, roles: Roles, role: str) -> Labels:
     return Labels(np.zeros(len(sheet.cells), int), pd.Index([None]))
 
 
-def _find_missed(sheet: Sheet, roles: Roles, missed: Any) -> Bool[np.ndarray, " row"]:
-    named = [] if missed is None else list(missed) if pd.api.types.is_list_like(missed) else [missed]
-    words = {spelling(code) for code in named} | (NOT_AVAILABLE if named or missed is None else set())
-    codes, names = distinct_labels(sheet.cells[roles["action"][0]])
-    absent = np.array([spelling(name) in words for name in names] + [True])[codes]
-    if absent.all():
-        raise InputError(f"{sheet.path or 'the log'} has no rows{' with an action' if len(absent) else ''}")
-    if missed is not None or not 2 < len(np.unique(codes[~absent])) <= FEW_ACTIONS:
-        return absent
-    rewards = sheet.cells[roles["reward"][0]]
-    for code, name in enumerate(names):
-        is_suspect = spelling(name) in SUSPECT_ACTIONS
-        if (
-            is_suspect
-            and rewards[codes == code].nunique() <= 1 < rewards[~absent & (codes != code)].nunique()
-        ):
-            raise InputError(
-                f"the action {name!r} always has the same reward: does it mark a missed trial? "
-                f"If so, give missed={name!r} (--missed={name}); if not, missed=[] (--missed=)"
-            )
-    return absent
-
-
-def _read_resets(sheet: Sheet, roles: Roles, subject: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-    """Which rows start a run, and the runs' labels."""
-    starts = np.diff(subject, prepend=-1) > 0
-    if "reset" not in roles:
-        return starts, {}
-    column = roles["reset"][0]
-    codes, names = read_labels(sheet, column)
-    starts |= np.diff(codes, prepend=-1) != 0
-    lone = starts & np.append(starts[1:], True)
-    if (
-        len(names) == 2
-        and lone[codes == 1].all()
-        and not lone.all()
-        and spelling(names[0]) in ("0", "false", "no")
-    ):
-        raise InputError(
-            f"{column} marks single rows, but reset needs a label for each block; use its cumulative sum"
-        )
-    return starts, {str(column): names.take(codes[starts])}
-
-
-def _read_available(
-    sheet: Sheet, roles: Roles, action: Labels
-) -> tuple[Labels, Bool[np.ndarray, "row action"]]:
-    """The actions, now with those that were offered and never taken, and which were on offer in each row."""
-    known = {spelling(name): name for name in action.names}
-    listings = []
-    for column in roles["available"]:
-        codes, cells = pd.factorize(sheet.cells[column].astype(str).fillna(""))
-        words = [[x] if spelling(x) in known else re.findall(r"""[^\s,;|'"\[\]()]+""", x) for x in cells]
-        words = [
-            [x for x in cell if spelling(x) in known or spelling(x) not in NOT_AVAILABLE] for cell in words
-        ]
-        listings.append((codes, words))
-        for word in (word for cell in words for word in cell):
-            known.setdefault(spelling(word), word)
-    if len(known) > MANY_ACTIONS:
-        raise InputError(f"a log with an available column may have at most {MANY_ACTIONS} actions")
-    every = distinct_labels(pd.Series(list(known.values()), dtype=object), numbers=True)
-    code_of = dict(zip(known, every.codes, strict=True))
-    taken = np.array([code_of[spelling(name)] for name in action.names])[action.codes]
-    available = np.zeros((len(taken), len(every.names)), bool)
-    for codes, words in listings:
-        offered = [
-            np.isin(np.arange(len(every.names)), [code_of[spelling(x)] for x in cell]) for cell in words
-        ]
-        available |= np.array(offered)[codes]
-    if (bad := ~available[np.arange(len(taken)), taken]).any():
-        sheet.refuse(
-            bad, roles["action"][0], f"{{}} is not among those listed in {listed(roles['available'])}"
-        )
-    return Labels(taken, every.names), available
-
-
 def _make_menu(
     state: np.ndarray, action: Labels, available: np.ndarray | None, states: int, runs: int
 ) -> tuple[Int[np.ndarray, "state slot"], Int[np.ndarray, " row"]]:
@@ -281,43 +199,3 @@ def _make_menu(
     menu = np.full((states, slot.max() + 1), -1, np.int32)
     menu[own_state, slot] = own_action
     return menu, slot[np.searchsorted(pairs, state * count + action.codes)]
-
-
-def _read_successors(
-    sheet: Sheet, roles: Roles, state: Labels, run: np.ndarray, truncated: np.ndarray
-) -> tuple[Int[np.ndarray, " row"], Bool[np.ndarray, " row"]]:
-    """Each row's next state, and whether the row ends its episode."""
-    elsewhere, last_row = len(state.names), np.diff(run, append=run[-1] + 1) > 0
-    terminated = read_flags(sheet, roles["terminated"][0]) if "terminated" in roles else None
-    if "next_state" not in roles:
-        if terminated is None or "state" not in roles:  # a bandit
-            return state.codes, np.ones(len(run), bool)
-        following = np.where(last_row | truncated, elsewhere, np.roll(state.codes, -1))
-        return np.where(terminated, state.codes, following), terminated
-    codes, names = distinct_labels(sheet.cells[roles["next_state"][0]])
-    known = {
-        spell(name): code for spell in (without_zero_decimals, str) for code, name in enumerate(state.names)
-    }
-    found = [known.get(str(name), known.get(without_zero_decimals(name), elsewhere)) for name in names]
-    next_state, blank = np.array([*found, elsewhere])[codes], codes < 0
-    if terminated is None:
-        # A state that leads nowhere is an ending, unless the log just stops the one time it gets there.
-        cut_short = last_row & ~blank & (np.bincount(codes + 1)[codes + 1] == 1)
-        terminated = (next_state == elsewhere) & ~truncated & ~cut_short
-        if endings := names[np.unique(codes[terminated & ~blank])].tolist():
-            warnings.warn(
-                f"the log has no terminated column, so reaching a state in which it never acts ends an "
-                f"episode: {listed(endings)}",
-                stacklevel=4,
-            )
-    if (blank & ~terminated).any():
-        sheet.refuse(
-            blank & ~terminated, roles["next_state"][0], "is missing, which only a terminated row allows"
-        )
-    if unknown := names[np.unique(codes[(next_state == elsewhere) & ~terminated])].tolist():
-        warnings.warn(
-            f"the log goes on to {listed(unknown)} but never acts there, so that part of the return is "
-            f"unknown; mark such rows as terminated if they end an episode",
-            stacklevel=4,
-        )
-    return np.where(terminated, state.codes, next_state), terminated

@@ -18,7 +18,7 @@ EDGE = 1e-9  # how far inside a bound the latent scale ends
 
 
 class Parameter(NamedTuple):
-    """Both ranges are in units of R ** power, where R is the size of the log's rewards."""
+    """Both ranges are in units of R ** power, where R is the typical size of the log's rewards."""
 
     bounds: tuple[float, float]
     usual: tuple[float, float]  # where searches start

@@ -14,6 +14,7 @@ from .fitted import Fit
 from .visits import DRAWN_ACTIONS, DRAWN_STATES
 
 BINS = 300
+TAIL = 0.002  # of each distribution, left out on each side, since a Student-t's reaches very far
 LONGEST_LABEL = 30
 NOT_KEYS = ["state", "action", "return", "probability"]  # the other columns name a subject and a block
 
@@ -53,11 +54,11 @@ def _draw_returns(axes: Axes, panel: pd.DataFrame, colours: dict[Any, str]) -> N
     curves: dict[Any, list[tuple[np.ndarray, np.ndarray]]] = {}
     for (action, *_), points in panel.groupby(["action", *panel.columns.drop(NOT_KEYS)], sort=False):
         curves.setdefault(action, []).append(_cumulative(points.sort_values("return")))
-    every = np.concatenate([bounds for subjects in curves.values() for bounds, _ in subjects])
-    edges = np.histogram_bin_edges(every, BINS)
+    ends = [np.interp([TAIL, 1 - TAIL], below, x) for subjects in curves.values() for x, below in subjects]
+    edges = np.histogram_bin_edges(ends, BINS)
     for action, subjects in curves.items():
-        below = np.mean([np.interp(edges[1:], *curve) for curve in subjects], 0)
-        density = np.diff(below, prepend=0) / np.diff(edges)
+        below = np.mean([np.interp(edges, *curve) for curve in subjects], 0)
+        density = np.diff(below) / np.diff(edges)
         axes.stairs(density, edges, color=colours[action])
         axes.stairs(density, edges, color=colours[action], fill=True, alpha=0.08)
     axes.set(xlabel="Return", ylabel="Density")

@@ -49,6 +49,12 @@ class Ranges:
         largest = np.maximum.reduceat(np.abs(self.log.reward), first_rows)
         return _power_of_two(np.stack([largest, np.full(len(largest), self._steps().max())], 1))
 
+    @property
+    def typical(self) -> float:
+        """The mean size of the rewards other than 0. A rare large loss would make the largest misleading."""
+        sizes = np.abs(self.log.reward)
+        return float(_power_of_two(sizes.sum() / max(np.count_nonzero(sizes), 1)))
+
     def env(self, size: float = 1.0, steps: float = 1.0) -> DeclaredEnvironment:
         ends = (-size, size) if self.reward_range is None else self.reward_range
         rewards = float(ends[0]), float(ends[1])
@@ -66,7 +72,9 @@ class Ranges:
     ) -> tuple[list[DeclaredEnvironment], Int[np.ndarray, " n"]]:
         """The environments that give different agents, and which serves each row of `sizes`."""
         codes, pairs = pd.factorize(sizes[:, 0] + 1j * sizes[:, 1])
-        envs, agents, which = [], [], []
+        envs: list[DeclaredEnvironment] = []
+        agents: list[BeliefAgent] = []
+        which = []
         for pair in pairs:
             agent = build(env := self.env(pair.real, pair.imag))
             which.append(next((at for at, x in enumerate(agents) if eqx.tree_equal(x, agent)), len(agents)))

@@ -40,13 +40,15 @@ class Sheet:
     path: Path | None = None
     separator: str = ","
 
+    def place(self, row: int | np.integer) -> str:
+        return f"{self.path}, line {self.cells.index[row]}" if self.path else f"row {self.cells.index[row]}"
+
     def refuse(self, bad: np.ndarray, column: Any, problem: str) -> NoReturn:
         """Report the first bad cell of a column. `problem` may show it as {}."""
         first, others = bad.argmax(), bad.sum() - 1
-        place = f"{self.path}, line" if self.path else "row"
         cell = repr(str(self.cells[column].iloc[first])[:40])
         more = f" (and {others:,} more)" if others else ""
-        raise InputError(f"{place} {self.cells.index[first]}{more}: {column} {problem.replace('{}', cell)}")
+        raise InputError(f"{self.place(first)}{more}: {column} {problem.replace('{}', cell)}")
 
 
 def letters(name: Any) -> str:
@@ -67,6 +69,8 @@ def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
         return _read_workbook(path, expected) if suffix in WORKBOOKS else _read_text(path, expected)
     except InputError:
         raise
+    except ImportError as error:
+        raise InputError(f"{path} needs another package, or to be saved as .xlsx or CSV: {error}") from error
     except Exception as error:  # each reader has errors of its own
         raise InputError(f"{path} is not a well-formed table: {' '.join(str(error).split())}") from error
 

@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float
 
 from ..agents import BeliefAgent
 from ..core import Transition
-from .logs import MANY_ACTIONS, Log
+from .logs import Log
+from .roles import MANY_ACTIONS
 from .sheets import letters
 
 MAX_WIDE_CELLS = 8_000_000  # rows x actions, for a set of columns for each action

@@ -113,8 +113,7 @@ def estimate(
         _write(folder, dict(zip(outputs, results, strict=True)))
     table = found.subjects
     print(_counts(len(table), table["trials"].sum(), table["missed"].sum()))
-    print(f"Total NLL {table['nll'].sum():.4f}, BIC {table['bic'].sum():.2f}. The group, with 95% intervals:")
-    print(found.group.to_string(index=False, na_rep="-", float_format="{:.4g}".format))
+    print(found)
     print(f"Wrote {', '.join(outputs)} to {folder}")
 
 
@@ -152,7 +151,7 @@ def _claim(
     ju.setup()
     with file.open("rb") as log:
         configuration = {"log": hashlib.file_digest(log, "sha256").hexdigest(), "agent": agent}
-    # Not through `output`, whose xarray and scipy.stats would add a tenth to a short command.
+    # Not through `output`, whose imports would add a tenth to a short command.
     destination = Destination(out or Path("results", command), outputs, numbered=out is None)
     return claim(destination, configuration | describe(settings))
 

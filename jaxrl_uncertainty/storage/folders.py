@@ -13,9 +13,8 @@ import filelock
 from ..core import InputError
 from ..core.files import is_read_only, replacing
 from .descriptions import difference
-from .netcdf import RESULTS
 
-RECORD, LOCK = "experiment.json", ".experiment.lock"
+RESULTS, RECORD, LOCK = "results.nc", "experiment.json", ".experiment.lock"
 
 
 class Destination(NamedTuple):

@@ -12,9 +12,10 @@ import xarray as xr
 from .. import __version__
 from ..core import InputError
 from .checksums import checksum_matches, with_checksum
+from .folders import RESULTS
 
 FORMAT_VERSION = 1
-RESULTS, PARTS = "results.nc", "results.partial"
+PARTS = "results.partial"
 LIBRARIES = ("jax", "jaxlib", "equinox", "numpy", "scipy", "xarray")
 
 

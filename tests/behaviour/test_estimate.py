@@ -3,8 +3,6 @@ import warnings
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from scipy import optimize, special
@@ -54,6 +52,11 @@ def test_estimates_and_errors_are_scipys_on_a_plain_loop(found):
     np.testing.assert_allclose(by_trial, found.subjects["nll"])
 
 
+def test_one_large_loss_does_not_narrow_the_default_bounds():
+    rare = LOG.assign(reward=LOG["reward"].mask(LOG.index % 100 == 50, -25))
+    assert ju.log_likelihood(rare).parameters["inverse_temperature"][1] >= 100
+
+
 def test_fits_on_a_bound_or_cut_short_are_reported(monkeypatch):
     with pytest.warns(match=r"inverse_temperature is on its upper bound of 0.2 for \d+ of 32 subjects"):
         capped = ju.estimate(LOG, bounds={"inverse_temperature": (0, 0.2)}).subjects
@@ -63,7 +66,11 @@ def test_fits_on_a_bound_or_cut_short_are_reported(monkeypatch):
         assert not ju.estimate(LOG, starts=1).subjects["converged"].all()
 
 
+@pytest.mark.slow
 def test_empirical_bayes_agrees_with_nuts(found, shrunk):
+    import numpyro
+    import numpyro.distributions as dist
+
     likelihood = ju.log_likelihood(LOG, "delta")
 
     def model():

@@ -205,3 +205,17 @@ def test_rewards_may_be_a_sum_and_next_states_may_be_left_to_the_next_row():
     log = BANDIT.assign(loss=-1, state=list("abcabc"), terminated=[0, 0, 1] * 2)
     read = read_log(log, {"reward": ["reward", "loss"]})
     assert read.reward.tolist() == [0, -1, 1, -1, 2, 3] and read.next_state[[0, 1, 3]].tolist() == [1, 2, 1]
+
+
+def test_a_zero_that_never_pays_is_pointed_out():
+    with pytest.warns(match="action 0 always has the same reward"):
+        assert len(read_log(BANDIT.assign(action=[1, 0, 2, 0, 1, 2])).actions) == 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_trial_numbers_that_fall_within_a_run_are_pointed_out():
+    log = BANDIT.assign(Trial=["9", "10", "11"] * 2)
+    with pytest.warns(match="Trial falls back to 9 at row 3"):
+        read_log(log)
+    read_log(log, {"reset": None})
+    read_log(log.assign(reset=HALVES))

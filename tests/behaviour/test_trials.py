@@ -128,3 +128,14 @@ def test_a_drifting_filter_with_a_prior_for_each_action():
     np.testing.assert_allclose(trials["std_risky"] ** 2, [3, 4, 3], rtol=1e-6)
     with pytest.raises(ju.InputError, match="one for each of the 2 actions"):
         ju.fit(log, "kalman", prior_mean=[1, 2, 3])
+
+
+def test_a_rate_given_to_q_is_constant():
+    log = pd.DataFrame({"action": ["a"] * 5 + ["b"], "reward": 1})
+    errors = ju.fit(log, "q", learning_rate=0.3).trials["prediction_error"][:5]
+    np.testing.assert_allclose(errors, errors[0] * 0.7 ** np.arange(5), rtol=1e-5)
+
+
+def test_the_figure_is_not_stretched_by_far_tails(explorers):
+    low, high = ju.plot_fit(ju.fit(explorers[:10])).axes[0].get_xlim()
+    assert high - low < 20 * np.ptp(explorers["reward"][:10])
