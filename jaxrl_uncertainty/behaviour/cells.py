@@ -44,8 +44,8 @@ def distinct_labels(column: pd.Series, numbers: bool = False) -> Labels:
     return Labels(found[codes], pd.Index(names, tupleize_cols=False))
 
 
-def read_labels(sheet: Sheet, column: Any, strict: bool = False) -> Labels:
-    """Labels that look alike draw a warning. If `strict`, they are refused unless single letters."""
+def read_labels(sheet: Sheet, column: Any, role: str) -> Labels:
+    """Labels that look alike draw a warning. Subjects' and actions' are refused, but for single letters."""
     labels = distinct_labels(sheet.cells[column], numbers=sheet.path is not None)
     if (labels.codes < 0).any():
         hint = "" if sheet.path else "; pandas keeps a label such as NA only with keep_default_na=False"
@@ -53,7 +53,7 @@ def read_labels(sheet: Sheet, column: Any, strict: bool = False) -> Labels:
     spellings: dict[str, object] = {}
     for name in labels.names:
         if (first := spellings.setdefault(spelling(name), name)) != name:
-            if strict and len(str(name)) > 1:
+            if role in ("subject", "action") and len(str(name)) > 1:
                 rarer = min(
                     map(labels.names.get_loc, (first, name)), key=np.bincount(labels.codes).__getitem__
                 )
@@ -64,7 +64,20 @@ def read_labels(sheet: Sheet, column: Any, strict: bool = False) -> Labels:
                 f"{first!r} and {name!r} count as two {column}s, though they look alike", stacklevel=4
             )
             break
+    if role != "state":
+        _warn_of_stray_text(sheet, column, labels)
     return labels
+
+
+def _warn_of_stray_text(sheet: Sheet, column: Any, labels: Labels) -> None:
+    """Among numbers, an NA or a lone word is a slip that would pass for another subject, block or action."""
+    numbers = pd.to_numeric(labels.names.astype(str), errors="coerce").to_numpy(float)
+    strays = np.flatnonzero(~np.isfinite(numbers))
+    if len(strays) == 1 < len(labels.names):
+        name, rows = labels.names[strays[0]], np.flatnonzero(labels.codes == strays[0])
+        if len(rows) == 1 or spelling(name) in NOT_AVAILABLE:
+            problem = f"{column} is {name!r} among numbers, and counts as a {column} of its own"
+            warnings.warn(f"{sheet.place(rows[0])}: {problem}", stacklevel=5)
 
 
 def read_flags(sheet: Sheet, column: Any) -> Bool[np.ndarray, " row"]:
@@ -154,7 +167,9 @@ def _with_decimal(texts: pd.Series, mark: str) -> Float[np.ndarray, " text"]:
 
 
 def _tidy(label: str) -> str | None:
-    return unicodedata.normalize("NFC", label.strip()) or None
+    """Digits are the same in any width."""
+    label = label.strip()
+    return unicodedata.normalize("NFKC" if label.isdecimal() else "NFC", label) or None
 
 
 def _natural_order(label: object) -> tuple[list, str]:

@@ -144,7 +144,7 @@ class Likelihood:
         first = np.searchsorted(self.log.subject_of_run, np.arange(len(self.log.subjects) + 1))
         problems = np.repeat(np.arange(len(subjects)), np.diff(first)[subjects])
         runs = first[subjects[problems]] + rank_within(problems)
-        results, workers = {}, worker_devices(jax.local_devices())
+        results, workers = {}, self._workers
 
         def run(tile: tuple[int, np.ndarray], device: Any, _: Any) -> None:
             group, at = tile
@@ -166,6 +166,7 @@ class Likelihood:
             tiles = [(group, own[start : start + size]) for start in range(0, len(own), size)]
             if tiles:  # the first compiles for the others
                 run(tiles[0], workers[0], None)
+            if tiles[1:]:
                 share_out(run, tiles[1:], workers)
         return [results[key] for key in sorted(results)]
 
@@ -174,6 +175,10 @@ class Likelihood:
         real = np.arange(jax.tree.leaves(found)[0].shape[1]) < self._lengths[runs, None]
         run, time = np.nonzero(real)
         return self._first_rows[runs[run]] + time, jax.tree.map(lambda x: x[real], found)
+
+    @functools.cached_property
+    def _workers(self) -> list[Any]:
+        return worker_devices(jax.local_devices())
 
     @functools.cached_property
     def _lengths(self) -> Int[np.ndarray, " run"]:

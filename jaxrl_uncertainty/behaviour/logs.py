@@ -1,6 +1,7 @@
 """Logged choices as arrays."""
 
 import dataclasses
+import functools
 import os
 import warnings
 from collections.abc import Mapping
@@ -50,10 +51,16 @@ class Log:
     subjects: pd.DataFrame  # their names, if it has any, and their numbers of trials and of missed ones
     states: pd.Index
     actions: pd.Index
-    table: pd.DataFrame  # the log as it was given, with its missed trials
+    given: Sheet  # the log with its missed trials
+    decimal: str | None
     trial: Int[np.ndarray, " given"]  # each of the table's rows' number among its subject's, from 1
     given_subjects: pd.Index  # and its subject
     roles: Roles
+
+    @functools.cached_property
+    def table(self) -> pd.DataFrame:
+        """The log as it was given, with its numbers as numbers."""
+        return typed(self.given, self.decimal, self.roles["reward"])
 
     @property
     def action(self) -> Int[np.ndarray, " row"]:
@@ -131,7 +138,7 @@ def read_log(
     run = starts.cumsum() - 1
     if "state" not in roles and given.get("reset") != []:
         warn_if_unordered(sheet, starts)
-    state, action = _labels_or_one(sheet, roles, "state"), read_labels(sheet, roles["action"][0], strict=True)
+    state, action = _labels_or_one(sheet, roles, "state"), read_labels(sheet, roles["action"][0], "action")
     available = None
     if "available" in roles:
         action, available = read_available(sheet, roles, action)
@@ -156,7 +163,8 @@ def read_log(
         subjects=table,
         states=state.names,
         actions=action.names,
-        table=typed(whole, decimal, roles["reward"]),
+        given=whole,
+        decimal=decimal,
         trial=trial,
         given_subjects=given_subjects,
         roles=roles,
@@ -178,7 +186,7 @@ def _open(source: Source, given: Roles) -> Sheet:
 
 def _labels_or_one(sheet: Sheet, roles: Roles, role: str) -> Labels:
     if role in roles:
-        return read_labels(sheet, roles[role][0], strict=role == "subject")
+        return read_labels(sheet, roles[role][0], role)
     return Labels(np.zeros(len(sheet.cells), int), pd.Index([None]))
 
 

@@ -56,7 +56,7 @@ def read_resets(sheet: Sheet, roles: Roles, subject: np.ndarray) -> tuple[np.nda
     if "reset" not in roles:
         return starts, {}
     column = roles["reset"][0]
-    codes, names = read_labels(sheet, column)
+    codes, names = read_labels(sheet, column, "reset")
     starts |= np.diff(codes, prepend=-1) != 0
     lone = starts & np.append(starts[1:], True)
     if (

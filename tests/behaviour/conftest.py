@@ -7,6 +7,11 @@ import jaxrl_uncertainty as ju
 STATES, ACTIONS = 4, 2
 
 
+@pytest.fixture(autouse=True)
+def quick_to_compile(unoptimised):
+    """These logs are short."""
+
+
 @pytest.fixture
 def simulate():
     """A log of uniformly drawn pairs from a small MDP, and that MDP's exact values at discount 0.9."""

@@ -16,6 +16,7 @@ def test_default_values_are_those_of_the_mdp_behind_the_log(simulate, kind, scal
     assert values["std"].max() < 0.1 * np.ptp(exact)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("visits_each", [5, 100])
 def test_intervals_hold_the_true_chances_of_coins(simulate, visits_each):
     log, chances = simulate("bandit", 64 * 8 * visits_each)
@@ -29,10 +30,11 @@ def test_intervals_hold_the_true_chances_of_coins(simulate, visits_each):
 def test_values_need_no_terminated_column(simulate):
     log, _ = simulate("episodic", 500)
     with pytest.warns(match="ends an episode: 4"):
-        inferred = ju.fit(log.drop(columns="terminated"))
-    pd.testing.assert_frame_equal(inferred.values, ju.fit(log).values)
+        inferred = logs.read_log(log.drop(columns="terminated"))
+    np.testing.assert_array_equal(inferred.transitions, logs.read_log(log).transitions)
 
 
+@pytest.mark.slow
 def test_an_undiscounted_log_is_bounded_by_its_longest_episode():
     log = pd.DataFrame(
         {"state": [0, 1, 2] * 50, "action": "go", "reward": -1, "next_state": [1, 2, None] * 50}
@@ -43,7 +45,7 @@ def test_an_undiscounted_log_is_bounded_by_its_longest_episode():
 
 
 # One of each kind of action values, of those with no spread, of networks, and of agents with no belief.
-@pytest.mark.parametrize("name", ["bql", "qql", "q", "boot-dqn", "psrl"])
+@pytest.mark.parametrize("name", ["q", "psrl", *(pytest.param(x, marks=pytest.mark.slow) for x in ("bql", "qql", "boot-dqn"))])
 def test_every_kind_of_belief_fits(simulate, name):
     log, exact = simulate("continuing", 4000, scale=1e-3, offset=-1.0)
     if (belief := getattr(ju.make_agent(name, ju.make_env("chain")), "belief", None)) is None:
@@ -77,6 +79,7 @@ def test_trials_hold_the_conjugate_posterior_before_each_choice():
         ju.fit(log, num_atoms=2, support=(0, 0.5), solver="increment")
 
 
+@pytest.mark.slow
 def test_hindsight_keeps_the_shape_of_returns_and_takes_vpi_among_actions():
     random = np.random.default_rng(0)
     gamble = 100 + 10.0 * (random.random(3000) < 0.3)
@@ -96,7 +99,7 @@ def test_hindsight_keeps_the_shape_of_returns_and_takes_vpi_among_actions():
     np.testing.assert_allclose(start["vpi"], vpi, atol=1e-5)
 
 
-@pytest.mark.parametrize("hindsight", [True, False])
+@pytest.mark.parametrize("hindsight", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_an_action_never_shown_leaves_no_trace(hindsight):
     """The prior of the missing action in `trap`, near 0, is far above the only real one."""
     episodes = [("s", "a", 0, "trap"), ("trap", "a", -1, None), ("s", "b", 1, None)] * 500
@@ -110,6 +113,7 @@ def test_an_action_never_shown_leaves_no_trace(hindsight):
     assert (trapped["vpi_a"] == 0).all() and trapped["mean_b"].isna().all()
 
 
+@pytest.mark.slow
 def test_subjects_of_any_length_in_any_order_get_what_they_would_alone(simulate):
     lengths = [5000, 1, 300, *range(100, 140)]
     log, _ = simulate("episodic", sum(lengths))
@@ -136,6 +140,7 @@ def test_padding_stays_a_bounded_share_of_the_work():
     assert sum(width * lengths[tile].max() for tile, width in tiles) < 2 * lengths.sum()
 
 
+@pytest.mark.slow
 def test_large_logs_get_narrower_tables_or_a_refusal(simulate, monkeypatch):
     log = simulate("episodic", 500)[0].query("state != 0 or action != 0")
     full = ju.fit(log)

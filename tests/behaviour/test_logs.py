@@ -219,3 +219,11 @@ def test_trial_numbers_that_fall_within_a_run_are_pointed_out():
         read_log(log)
     read_log(log, {"reset": None})
     read_log(log.assign(reset=HALVES))
+
+
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!"])
+@pytest.mark.parametrize("role", ["subject", "reset"])
+def test_stray_text_among_numbered_labels_is_pointed_out(read, role, cell):
+    with pytest.warns(match=f"line 4: {role} is '{cell}' among numbers"):
+        log = read(f"{role},action,reward\n1,a,0\n\N{{FULLWIDTH DIGIT ONE}},b,1\n{cell},a,1\n")
+    assert log.run.tolist() == [0, 0, 1]

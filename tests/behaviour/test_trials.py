@@ -137,5 +137,5 @@ def test_a_rate_given_to_q_is_constant():
 
 
 def test_the_figure_is_not_stretched_by_far_tails(explorers):
-    low, high = ju.plot_fit(ju.fit(explorers[:10])).axes[0].get_xlim()
-    assert high - low < 20 * np.ptp(explorers["reward"][:10])
+    low, high = ju.plot_fit(ju.fit(explorers)).axes[0].get_xlim()
+    assert high - low < 20 * np.ptp(explorers["reward"])
