@@ -5,7 +5,7 @@ the error falls only as about n^-0.1. Here the belief learns the return less tha
 residuals. Their discounted sum telescopes, so the distribution of returns is only shifted.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -82,7 +82,7 @@ def centre(log: Log, visits: Visits, discount: float) -> Centred:
     sampling = np.sqrt(accumulate(_sampling_variance(log, visits, reward, residual), discount))
 
     own = rank_within(visits.run)
-    columns = (
+    columns: Any = (
         own[pair],
         0 * pair,
         residual / reach[log.run],

@@ -57,8 +57,9 @@ def maximum_likelihood(likelihood: Likelihood, starts: int, advance: Advance) ->
         sd = np.sqrt(((theta - theta.mean(0)) ** 2).sum(0) / np.float64(count - 1))
     mean, error = theta.mean(0), sd / np.sqrt(count)
     reach = stdtrit(count - 1, UPPER) * error
-    group = {"mean": mean, "se": error, "low": mean - reach, "high": mean + reach, "sd": sd}
-    return Found(theta, se, *ends, found.score.nll, found.converged, group)
+    low, high = np.clip([mean - reach, mean + reach], free.low, free.high)
+    group = {"mean": mean, "se": error, "low": low, "high": high, "sd": sd}
+    return Found(theta, se, ends[0], ends[1], found.score.nll, found.converged, group)
 
 
 def empirical_bayes(likelihood: Likelihood, starts: int, advance: Advance) -> Found:

@@ -29,7 +29,7 @@ MAX_SUBJECTS = 100_000
 MAX_PAIRS = 100_000_000  # over all runs' tables
 MAX_TABLE_PAIRS = 20_000_000
 
-Source = pd.DataFrame | str | os.PathLike
+type Source = pd.DataFrame | str | os.PathLike
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,9 +89,8 @@ class Log:
 
     @property
     def transitions(self) -> Transition:
-        return Transition(
-            self.state, self.slot, self.reward, self.next_state, self.terminated, self.truncated
-        )
+        columns: Any = self.state, self.slot, self.reward, self.next_state, self.terminated, self.truncated
+        return Transition(*columns)  # they stay on the host
 
     def label(self, run: np.ndarray, state: np.ndarray, action: np.ndarray) -> pd.DataFrame:
         """The first columns of the tables of values and returns."""

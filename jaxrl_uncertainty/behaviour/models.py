@@ -1,6 +1,5 @@
 """A model of a subject: any recipe's belief, and a choice rule."""
 
-import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -34,6 +33,10 @@ class Model(eqx.Module):
         return isinstance(self.recipe, str) and self.recipe in AGENTS
 
     @property
+    def function(self) -> Callable[..., Any]:
+        return self.recipe if callable(self.recipe) else find_recipe(self.recipe)
+
+    @property
     def weights(self) -> list[str]:
         """The names of the choice rule's parameters."""
         return list(dict.fromkeys(WEIGHTS[term] for term in self.rule)) if isinstance(self.rule, list) else []
@@ -41,7 +44,7 @@ class Model(eqx.Module):
     @property
     def defaults(self) -> dict[str, Any]:
         """The recipe's parameters, and their values unless they are set."""
-        takes = keyword_defaults(self.recipe if callable(self.recipe) else find_recipe(self.recipe))
+        takes = keyword_defaults(self.function)
         return takes | {name: x for name, x in LOG_DEFAULTS.items() if name in takes and self.is_ours}
 
     @property
@@ -54,8 +57,9 @@ class Model(eqx.Module):
         ours = {name: self.defaults[name] for name in LOG_DEFAULTS if self.is_ours and name in self.defaults}
         settings = ours | self.settings | parameters
         weights = {name: settings.pop(name) for name in self.weights if name in settings}
-        recipe = self.recipe if callable(self.recipe) else find_recipe(self.recipe)
-        built = (functools.partial(make_agent, self.recipe) if self.is_ours else recipe)(env, **settings)
+        built: Any = (
+            make_agent(str(self.recipe), env, **settings) if self.is_ours else self.function(env, **settings)
+        )
         if self.rule is None:
             return built
         belief = belief_of(built)

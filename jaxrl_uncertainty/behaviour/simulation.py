@@ -29,6 +29,7 @@ from ..core.draws import MAX_SEED
 from ..core.errors import check_count, check_numbers
 from ..core.interfaces import check_env
 from ..core.spaces import check_tabular
+from ..envs import DeclaredEnvironment
 from ..loops.replay import begin
 from ..loops.rollout import Run, rollout, step
 from .likelihood import Likelihood, Rows, Subject, Theta, for_tiles
@@ -73,27 +74,28 @@ def simulate(
         raise InputError(
             "parameters must map one or more names to lists of one length, with a value for each subject"
         )
-    model = make_model(agent, env, settings, values)
+    declared = DeclaredEnvironment(env.spec, env.name)  # like a log, it has no presets
+    model = make_model(agent, declared, settings, values)
     for extreme in (np.min, np.max):  # traced values are not checked
-        model.build(env, **{name: extreme(x) for name, x in values.items()})
+        model.build(declared, **{name: extreme(x) for name, x in values.items()})
     shape = (subjects[0], check_count("blocks", blocks), check_count("trials", trials))
     if np.prod(shape, dtype=float) > MAX_ROWS:
         raise InputError(f"subjects x blocks x trials is over the limit of {MAX_ROWS:,} rows")
     seeds = np.random.default_rng(check_count("seed", seed, 0, MAX_SEED)).choice(
         MAX_SEED, shape[:2], replace=False
     )
-    found = _rollouts(model, env, values, seeds.astype(np.uint32), shape[2])
+    found = _rollouts(model, declared, env, values, seeds.astype(np.uint32), shape[2])
     numbers = dict(zip(("subject", "block", "trial"), np.indices(shape).reshape(3, -1) + 1, strict=True))
     names = ("state", "action", "reward", "next_state", "terminated", "truncated")
     return pd.DataFrame(numbers | {name: np.ravel(x) for name, x in zip(names, found, strict=True)})
 
 
 @eqx.filter_jit
-@eqx.filter_vmap(in_axes=(None, None, 0, 0, None))
+@eqx.filter_vmap(in_axes=(None, None, None, 0, 0, None))
 def _rollouts(
-    model: Model, env: Problem, parameters: dict[str, Array], seeds: Array, trials: int
+    model: Model, declared: Problem, env: Problem, parameters: dict[str, Array], seeds: Array, trials: int
 ) -> Transition:
-    agent = model.build(env, **parameters)
+    agent = model.build(declared, **parameters)
     return jax.vmap(lambda seed: rollout(agent, env, seed, trials)[1])(seeds)
 
 

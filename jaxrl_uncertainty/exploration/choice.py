@@ -90,7 +90,7 @@ class ChoiceRule(ExplorationRule):
             (self.vpi_weight, values.vpi),
             (self.stickiness, lambda: jnp.arange(len(mean)) == self.last_choice),
         )
-        scores = sum((weight * term() for weight, term in terms if weight is not None), jnp.zeros_like(mean))
+        scores = jnp.zeros_like(mean) + sum(weight * term() for weight, term in terms if weight is not None)
         if self.noise == "softmax":
             log_probs = jax.nn.log_softmax(jnp.where(available, scores, -jnp.inf))
         else:

@@ -1,11 +1,13 @@
+import re
 import warnings
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special
+from scipy import optimize
 
 import jaxrl_uncertainty as ju
 from experiments.speed.estimates import delta_log
@@ -67,28 +69,21 @@ def test_fits_on_a_bound_or_cut_short_are_reported(monkeypatch):
 
 
 @pytest.mark.slow
-def test_empirical_bayes_agrees_with_nuts(found, shrunk):
-    import numpyro
-    import numpyro.distributions as dist
+def test_empirical_bayes_agrees_with_the_manuals_nuts():
+    page = (Path(__file__).parents[2] / "docs/estimate.md").read_text("utf-8")
+    blocks, names = re.findall(r"^```py(?:thon)?\n(.*?)^```", page, re.DOTALL | re.MULTILINE), {}
+    exec(blocks[0] + blocks[1] + blocks[-1], names)
+    group, means = names["shrunk"].group, np.asarray(names["group_means"])
+    assert (np.abs(group["mean"] - means.mean(0)) < means.std(0)).all()
+    np.testing.assert_allclose(group["se"], means.std(0), rtol=0.35)
 
-    likelihood = ju.log_likelihood(LOG, "delta")
 
-    def model():
-        mean = numpyro.sample("mean", dist.Normal(0, 1).expand([2]))
-        spread = numpyro.sample("spread", dist.HalfNormal(0.5).expand([2]))
-        share = jax.scipy.stats.norm.cdf(mean + spread * numpyro.sample("z", dist.Normal().expand([32, 2])))
-        numpyro.factor(
-            "choices", likelihood(learning_rate=share[:, 0], inverse_temperature=5 * share[:, 1]).sum()
-        )
-
-    chain = numpyro.infer.MCMC(
-        numpyro.infer.NUTS(model, max_tree_depth=5), num_warmup=100, num_samples=150, progress_bar=False
+def test_the_likelihood_has_a_plain_loops_gradient():
+    likelihood, theta = ju.log_likelihood(LOG), np.array([0.3, 1.5])
+    gradient = jax.jit(jax.grad(lambda x: -likelihood(learning_rate=x[0], inverse_temperature=x[1])[0]))(
+        theta
     )
-    chain.run(jax.random.key(0))
-    means = special.ndtr(np.asarray(chain.get_samples()["mean"])) * [1, 5]
-    assert (np.abs(shrunk.group["mean"] - means.mean(0)) < means.std(0)).all()
-    np.testing.assert_allclose(shrunk.group["se"], means.std(0), rtol=0.35)
-    assert (shrunk.subjects[NAMES].std() < found.subjects[NAMES].std()).all()
+    np.testing.assert_allclose(gradient, optimize.approx_fprime(theta, plain_nll, 1e-7, LOG[:100]), rtol=1e-3)
 
 
 def test_simulated_subjects_are_recovered_with_intervals_that_cover(found, shrunk):
@@ -102,6 +97,7 @@ def test_simulated_subjects_are_recovered_with_intervals_that_cover(found, shrun
         independent = len(table) / (4 if model.hierarchical else 1)
         assert table["covers"].mean() > 0.95 - 3.5 * np.sqrt(0.95 * 0.05 / independent)
         assert all(own["true"].corr(own["estimate"]) > 0.5 for _, own in table.groupby("parameter"))
+    assert (shrunk.subjects[NAMES].std() < found.subjects[NAMES].std()).all()
     again = ju.estimate(found.simulate(seed=1), bounds=BOUNDS).subjects[NAMES]
     np.testing.assert_allclose(again.to_numpy().ravel(), found.recover(seed=1)["estimate"])
     assert len(ju.plot_recovery(table).axes) == len(ju.plot_estimate(shrunk).axes) == 2

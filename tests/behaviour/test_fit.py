@@ -45,7 +45,9 @@ def test_an_undiscounted_log_is_bounded_by_its_longest_episode():
 
 
 # One of each kind of action values, of those with no spread, of networks, and of agents with no belief.
-@pytest.mark.parametrize("name", ["q", "psrl", *(pytest.param(x, marks=pytest.mark.slow) for x in ("bql", "qql", "boot-dqn"))])
+@pytest.mark.parametrize(
+    "name", ["q", "psrl", *(pytest.param(x, marks=pytest.mark.slow) for x in ("bql", "qql", "boot-dqn"))]
+)
 def test_every_kind_of_belief_fits(simulate, name):
     log, exact = simulate("continuing", 4000, scale=1e-3, offset=-1.0)
     if (belief := getattr(ju.make_agent(name, ju.make_env("chain")), "belief", None)) is None:

@@ -225,5 +225,5 @@ def test_trial_numbers_that_fall_within_a_run_are_pointed_out():
 @pytest.mark.parametrize("role", ["subject", "reset"])
 def test_stray_text_among_numbered_labels_is_pointed_out(read, role, cell):
     with pytest.warns(match=f"line 4: {role} is '{cell}' among numbers"):
-        log = read(f"{role},action,reward\n1,a,0\n\N{{FULLWIDTH DIGIT ONE}},b,1\n{cell},a,1\n")
+        log = read(f"{role},action,reward\n1,a,0\n\uff11,b,1\n{cell},a,1\n")
     assert log.run.tolist() == [0, 0, 1]
