@@ -75,8 +75,8 @@ def _warn_of_stray_text(sheet: Sheet, column: Any, labels: Labels) -> None:
     strays = np.flatnonzero(~np.isfinite(numbers))
     if len(strays) == 1 < len(labels.names):
         name, rows = labels.names[strays[0]], np.flatnonzero(labels.codes == strays[0])
-        if len(rows) == 1 or spelling(name) in NOT_AVAILABLE:
-            problem = f"{column} is {name!r} among numbers, and counts as a {column} of its own"
+        if len(rows) == 1 < len(labels.codes) - 1 or spelling(name) in NOT_AVAILABLE:
+            problem = f"{column} is {name!r} among numbers, and is taken for another label"
             warnings.warn(f"{sheet.place(rows[0])}: {problem}", stacklevel=5)
 
 

@@ -134,6 +134,7 @@ def test_random_effects_against_sampling():
     assert risk == pytest.approx(3.0**-12 / (3.0**-12 + unequal), rel=0.02)
 
 
+@pytest.mark.slow
 def test_own_beliefs_unequal_subjects_and_a_simulation_in_the_logs_layout():
     """A two-step task with missed trials, and an option that is sometimes withheld."""
 

@@ -7,7 +7,7 @@ from jaxrl_uncertainty.behaviour import logs, trials, visits
 from jaxrl_uncertainty.sweeps import replays
 
 
-@pytest.mark.parametrize("kind", ["bandit", "episodic", "continuing"])
+@pytest.mark.parametrize("kind", [pytest.param("bandit", marks=pytest.mark.slow), "episodic", "continuing"])
 @pytest.mark.parametrize(("scale", "offset"), [(1e-3, 0), (-1e4, 0), (1, 1e4)])
 def test_default_values_are_those_of_the_mdp_behind_the_log(simulate, kind, scale, offset):
     log, exact = simulate(kind, 20_000, scale, offset)

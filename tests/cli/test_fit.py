@@ -10,7 +10,7 @@ def read(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
-def test_fit_writes_tables_whose_labels_stay_text(command, tmp_path):
+def test_fit_writes_tables_whose_labels_stay_text(command, tmp_path, unoptimised):
     (tmp_path / "log.csv").write_text(LOG)
     assert command("fit", "log.csv", "--agent", "bcql", "--out", "out").returncode == 0
     values, trials = read(tmp_path / "out/values.csv"), read(tmp_path / "out/trials.csv")
