@@ -1,7 +1,7 @@
 """Tasks that played no part in designing or tuning any agent. Keep it so: they are only for reporting."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import stats
 
 import jaxrl_uncertainty as ju
 
-Outcome = tuple[float, int, float, bool]  # probability, successor, reward, whether it terminates
+from .tasks.rules import Outcome, tabulate
 
 FOUR_ROOMS = """
     S...#...
@@ -20,15 +20,6 @@ FOUR_ROOMS = """
     ....#...
     .......G
 """
-
-
-def _mdp(rule: Callable[[int, int], Iterable[Outcome]], states: int, actions: int, **settings: Any) -> Any:
-    pairs = itertools.product(range(states), range(actions))
-    rows = [(*pair, *outcome) for pair in pairs for outcome in rule(*pair) if outcome[0] > 0]
-    state, action, probability, successor, reward, terminated = map(np.array, zip(*rows, strict=True))
-    return ju.sparse_mdp(
-        state, action, successor, reward, probability, terminated=terminated, name=rule.__name__, **settings
-    )
 
 
 def inventory(stock: int, order: int) -> Iterable[Outcome]:
@@ -76,12 +67,12 @@ def tree(node: int, branch: int) -> Iterable[Outcome]:
 
 def make_unseen() -> dict[str, Any]:
     return {
-        "inventory": _mdp(inventory, 11, 6),
-        "queue": _mdp(queue, 15, 3, discount=0.98),
-        "forest": _mdp(forest, 8, 2, reward_std=0.5),
-        "gambler": _mdp(gambler, 15, 4, discount=0.99, start=4),
-        "two-step": _mdp(two_step, 3, 2, discount=1.0),
-        "tree": _mdp(tree, 13, 3, reward_std=0.3),
+        "inventory": tabulate(inventory, 11, 6),
+        "queue": tabulate(queue, 15, 3, discount=0.98),
+        "forest": tabulate(forest, 8, 2, reward_std=0.5),
+        "gambler": tabulate(gambler, 15, 4, discount=0.99, start=4),
+        "two-step": tabulate(two_step, 3, 2, discount=1.0),
+        "tree": tabulate(tree, 13, 3, reward_std=0.3),
         "four-rooms": ju.grid_world(FOUR_ROOMS, discount=0.97, slip=0.05),
         "many actions": ju.make_env("random-mdp", num_states=6, num_actions=12, branching=4, reward_std=0.2),
         "rare rewards": ju.make_env("random-mdp", num_states=36, num_actions=2, reward_density=0.05),

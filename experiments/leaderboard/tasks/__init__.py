@@ -1,0 +1,17 @@
+"""A generator of diverse tasks. Each family draws one from a NumPy generator.
+
+Agents are designed and tuned on the `DESIGN` families. The `HELD_BACK` ones are only for reporting.
+"""
+
+import numpy as np
+
+import jaxrl_uncertainty as ju
+
+from . import design, held_back
+
+DESIGN, HELD_BACK = design.FAMILIES, held_back.FAMILIES
+
+
+def draw_task(family: str, number: int) -> ju.TabularMDP:
+    """A family's task of that number. Its tasks share a shape, so that they compile once."""
+    return (DESIGN | HELD_BACK)[family](np.random.default_rng([number, *family.encode()]))
