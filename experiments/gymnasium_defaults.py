@@ -8,7 +8,6 @@ import xarray as xr
 from jaxtyping import Float
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.agents.planning import Planner
 from jaxrl_uncertainty.exact.optimal import bellman_terms
 
 from .common import Output, run_script, tabular_agents
@@ -26,7 +25,6 @@ def main(
     seeds: int = 8,
     agent: list[str] | None = None,
     share_of_steps: float = 1.0,
-    most_planned_states: int = 100,
 ) -> None:
     output, summaries, rows = Output(out), [], []
     for task, (allowed, idle_value) in TASKS.items():
@@ -35,8 +33,6 @@ def main(
         optimal = mdp.start @ ju.solve(mdp).values
         for name in agent or tabular_agents():
             learner = ju.make_agent(name, mdp)
-            if isinstance(learner, Planner) and mdp.spaces.num_states > most_planned_states:
-                continue  # at this discount they plan afresh on a full model at nearly every step
             stride = max(
                 1, int(allowed * share_of_steps / POINTS / (1 if learner.small_steps else PLANNER_SHARE))
             )

@@ -69,8 +69,9 @@ def total_rewards(tables: tuple, prior: tuple, discount: float, period: float, s
             sums[state, action] += reward
             squares[state, action] += reward**2
             totals[run] += reward
-            state, age = 0 if ended else successor, age + 1
-            if ended or age >= period:
+            pair, state, age = (state, action), 0 if ended else successor, age + 1
+            count = int(counts[pair[0], pair[1]].sum())
+            if ended or age >= period or count & (count - 1) == 0:
                 q_values, age = plan(counts, sums, squares, q_values, prior, discount), 0
     return totals
 

@@ -17,7 +17,9 @@ from .defaults import agent_spec, own_discount
 from .parts import make_rule
 from .planning import BernsteinBonus, ModelRule, Planner, PosteriorSample
 
-MAX_MODEL_ENTRIES = 200_000_000  # states x actions x states
+MAX_MODEL_ENTRIES = 200_000_000  # states x actions x successors
+MAX_DENSE_STATES, NUM_SUCCESSORS = 32, 8  # a larger model is sparse, with this many successors for each pair
+PROMPT_PAIRS = 1024  # a larger model, whose plans cost more and whose pairs stay new for longer, reacts later
 MAX_ATOMS, MAX_OUTCOMES = 1000, 64
 TINY = 1e-6  # the least of a setting that is divided by
 
@@ -81,6 +83,7 @@ def psrl(
     noise_count: float = 9.28,
     period: float = 0.115,
     discount: float | None = None,
+    num_successors: int | None = None,
 ) -> Agent:
     """Posterior sampling: act optimally in a model drawn from Dirichlet and normal-gamma posteriors."""
     spec = _planning_spec(env, discount)
@@ -100,7 +103,7 @@ def psrl(
         ),
         noise_count=check_number("noise_count", noise_count, low=1),
     )
-    return _planner(rule, spec, period)
+    return _planner(rule, spec, period, num_successors)
 
 
 def ucbvi(
@@ -109,6 +112,7 @@ def ucbvi(
     count_scale: float = 0.0154,
     period: float = 0.129,
     discount: float | None = None,
+    num_successors: int | None = None,
 ) -> Agent:
     """Upper-confidence value iteration: act optimally in the empirical model, with Bernstein bonuses."""
     spec = _planning_spec(env, discount)
@@ -119,17 +123,31 @@ def ucbvi(
         best_value=check_number("the highest value", best),
         noise=np.asarray(spec.reward_noise()),
     )
-    return _planner(rule, spec, period)
+    return _planner(rule, spec, period, num_successors)
 
 
-def _planner(rule: ModelRule, spec: Spec, period: float) -> Planner:
+def _planner(rule: ModelRule, spec: Spec, period: float, num_successors: int | None) -> Planner:
     """`period` is in effective horizons. An episode with a declared horizon keeps one plan throughout."""
     num_states, num_actions = spec.spaces
-    if num_states**2 * num_actions > MAX_MODEL_ENTRIES:
-        raise InputError(f"a full model of {num_states:,} states is too large; use dyna-bcql")
+    if num_successors is None:
+        num_successors = num_states if num_states <= MAX_DENSE_STATES else NUM_SUCCESSORS
+    kept = min(check_count("num_successors", num_successors), num_states)
+    if num_states * num_actions * kept > MAX_MODEL_ENTRIES:
+        raise InputError(
+            f"a model of {num_states:,} states with {kept:,} successors for each action is too large; "
+            "lower num_successors, or use dyna-bcql"
+        )
     steps = check_number("period", period, low=0) * spec.effective_horizon()
     return Planner(
-        rule, own_discount(spec), check_number("period", spec.horizon or steps), spec.spaces, spec.horizon
+        rule,
+        own_discount(spec),
+        check_number("period", spec.horizon or steps),
+        spec.spaces,
+        spec.horizon,
+        None if kept == num_states else kept,
+        check_number(
+            "reaction", spec.horizon or max(1, round(math.sqrt(num_states * num_actions / PROMPT_PAIRS)))
+        ),
     )
 
 

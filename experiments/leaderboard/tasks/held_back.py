@@ -98,7 +98,9 @@ def cliffs(rng: np.random.Generator, rows: int = 5, columns: int = 8) -> ju.Tabu
 
     def cliffs(cell: int, action: int) -> Iterable[Outcome]:
         for chance, gust in ((1 - wind, 0), (wind, 1)):
-            place = np.add(divmod(cell, columns), [(0, 1), (1, 0), (0, -1), (-1, 0)][action]) + (gust, 0)
+            place = np.add(
+                divmod(cell, columns), [(gust, 1), (gust + 1, 0), (gust, -1), (gust - 1, 0)][action]
+            )
             there = np.ravel_multi_index(place, (rows, columns), mode="clip")
             yield (
                 chance,
