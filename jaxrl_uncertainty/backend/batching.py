@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
+from .barriers import barrier
 from .derivatives import differentiated_as
 
 MAX_UNROLLED = 16
@@ -47,7 +48,7 @@ def leading_index(like: Shaped[Array, "n *runs"]) -> Int[Array, "n *runs"]:
 
 def materialise[Tree](tree: Tree) -> Tree:
     """Compute these arrays once. XLA would otherwise repeat the work inside each reader's scalar loop."""
-    return jax.lax.optimization_barrier(tree)
+    return jax.tree.map(lambda x: barrier.bind(jnp.asarray(x)), tree)
 
 
 def total(x: Float[Array, "n *runs"]) -> Float[Array, "*runs"]:

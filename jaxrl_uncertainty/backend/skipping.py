@@ -1,4 +1,4 @@
-"""Work that a run needs only now and then. A CPU skips it. An accelerator masks it, to keep from the host."""
+"""Work that a run needs only now and then. It is skipped, but masked for derivatives."""
 
 import functools
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from .derivatives import with_cpu_shortcut
+from .derivatives import differentiated_as
 
 
 def repeat_while[Tree](
@@ -21,10 +21,10 @@ def repeat_while[Tree](
 ) -> Tree:
     """Apply `change(trip, state)` while `goes_on(state)`, at most `most` times.
 
-    Under `vmap`, `lax.cond` computes both branches and a loop copies its state. On a CPU this does no work
-    when no run has any. XLA hoists out of the loop whatever depends on neither argument, to be paid always.
+    Under `vmap`, `lax.cond` computes both branches and a loop copies its state. This does no work when
+    no run has any. XLA hoists out of the loop whatever depends on neither argument, to be paid always.
     """
-    # Traced once for both platforms, with what they close over as arguments.
+    # Traced once for both forms, with what they close over as arguments.
     functions = (
         eqx.filter_closure_convert(goes_on, state),
         eqx.filter_closure_convert(change, np.int32(0), state),
@@ -46,7 +46,7 @@ def repeat_while[Tree](
         trips = jnp.arange(most, dtype=jnp.int32)
         return jax.lax.scan(lambda x, trip: (take_trip(functions, trip, x), None), state, trips)[0]
 
-    return with_cpu_shortcut(every_trip, while_needed)(functions, state)
+    return differentiated_as(every_trip, while_needed)(functions, state)
 
 
 def replace_if[Tree](
@@ -54,7 +54,8 @@ def replace_if[Tree](
 ) -> Tree:
     """`make(inputs, old)` if it is due, and otherwise `old`, for runs that fall due at different steps.
 
-    A CPU gathers the runs that are due, at most `group` at a time. `make` may not close over a run's arrays.
+    The runs that are due are gathered, on a CPU at most `group` at a time. `make` may not close over a run's
+    arrays.
     """
     make = jax.jit(make)
 
@@ -70,10 +71,12 @@ def replace_if[Tree](
             tuple(is_batched),
         )
 
+        places = max(1, min(group, size // 8) if jax.default_backend() == "cpu" else size // 2)
+
         def next_group(carry: tuple) -> tuple:
             waiting, results = carry
             # Spare places hold an index past the end, which reads the last run and writes nothing.
-            (runs,) = jnp.nonzero(waiting, size=max(1, min(group, size // 8)), fill_value=size)
+            (runs,) = jnp.nonzero(waiting, size=places, fill_value=size)
             made = jax.vmap(make)(*jax.tree.map(lambda x: jnp.asarray(x)[runs], (inputs, results)))
             results = jax.tree.map(lambda rows, new: rows.at[runs].set(new), results, made)
             return waiting.at[runs].set(False), results
@@ -87,7 +90,7 @@ def replace_if[Tree](
     def masked(due: Array, inputs: Any, old: Tree) -> Tree:
         return _select(due, make(inputs, old), old)
 
-    return with_cpu_shortcut(masked, if_due)(due, inputs, old)
+    return differentiated_as(masked, if_due)(due, inputs, old)
 
 
 def _select[Tree](condition: Bool[Array, ""], new: Tree, old: Tree) -> Tree:
