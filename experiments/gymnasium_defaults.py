@@ -8,7 +8,6 @@ import xarray as xr
 from jaxtyping import Float
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.exact.optimal import bellman_terms
 
 from .common import Output, run_script, tabular_agents
 
@@ -65,16 +64,8 @@ def greedy_value(
     mdp: ju.TabularMDP, q_values: Float[np.ndarray, "*batch state action"]
 ) -> Float[np.ndarray, "*batch"]:
     """What an episode is worth under each table's greedy policy, with ties broken at random."""
-    states, actions = mdp.spaces
-    best = (q_values == q_values.max(-1, keepdims=True)).reshape(-1, states, actions).transpose(1, 2, 0)
-    policy = best / best.sum(1, keepdims=True)
-    rewards, lookahead = bellman_terms(mdp)
-    values = np.zeros((states, policy.shape[-1]))
-    for _ in range(int(np.log(1e-5) / np.log(mdp.discount))):
-        values = np.einsum(
-            "sap,sap->sp", policy, (rewards[:, None] + lookahead @ values).reshape(policy.shape)
-        )
-    return (mdp.start @ values).reshape(q_values.shape[:-2])
+    best = q_values == q_values.max(-1, keepdims=True)
+    return ju.solve(mdp, policy=best / best.sum(-1, keepdims=True)).values @ mdp.start
 
 
 if __name__ == "__main__":

@@ -96,6 +96,7 @@ from .exploration import CVaR as CVaR
 from .exploration import EpsilonGreedy as EpsilonGreedy
 from .exploration import Greedy as Greedy
 from .exploration import Thompson as Thompson
+from .loops.conformance import check_agent as check_agent
 from .loops.replay import replay as replay
 from .loops.rollout import rollout as rollout
 from .storage.merging import load_results as load_results

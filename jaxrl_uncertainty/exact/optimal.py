@@ -82,12 +82,6 @@ def solve(
     return solution
 
 
-def bellman_terms(mdp: TabularMDP) -> tuple[Float[np.ndarray, " pair"], sparse.csr_array]:
-    """Q = rewards + lookahead @ V, with a row for each pair."""
-    model = Model(mdp)
-    return model.rewards.ravel(), model.lookahead
-
-
 def _optimise(model: Model, tolerance: float) -> Solution:
     episode = model.mdp.horizon
     is_short = episode is not None and episode <= MAX_SWEPT_HORIZON

@@ -10,7 +10,6 @@ from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 from ..backend.keys import seed_key
 from ..core import Agent, Environment, InputError, Observation, Problem, Transition
 from ..core.checks import check_observation, check_transition
-from ..core.draws import MAX_SEED as MAX_SEED
 from ..core.draws import run_keys, step_keys
 from ..core.errors import check_count
 from ..core.interfaces import check_env

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from ..backend.batching import read
 from ..backend.compiler import CPU_OPTIONS, XLA_SUMS
 from ..backend.keys import seed_key
-from ..backend.programs import MAX_PROGRAMS, BoundedJit
+from ..backend.programs import BoundedJit
 from ..core import Agent, Environment
 from ..core.labels import named_arrays
 from ..core.shapes import with_arrays
@@ -85,12 +85,6 @@ def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> 
     if next(iter(progress.flawless.devices())).platform == "cpu":
         return advance_on_cpu((tile, np.array(segments, np.int32), np.array(length, np.int32)), progress)
     return advance_on_accelerator((tile, np.array(segments, np.int32), length), progress)
-
-
-def make_room_to_compile(programs: int = 1) -> None:
-    """Drop the tiles' programs now unless this many more will fit, so that none is dropped while timing."""
-    if advance_on_cpu.programs.cache_info().currsize + programs > MAX_PROGRAMS:
-        advance_on_cpu.programs.cache_clear()
 
 
 def _advance(

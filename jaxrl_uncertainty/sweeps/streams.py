@@ -185,7 +185,7 @@ def _learn(
 
 
 def _describe(learner: BeliefAgent, state: Any, atoms: Array, truth: Array, distributions: bool) -> tuple:
-    records: list = [state] * distributions + [learner.diagnostics(state)]
+    records: list = [learner.diagnostics(state)]
     if "returns" in learner.belief.offers():
         returns: Any = jax.vmap(lambda observation: learner.belief.returns(state, observation))(
             jnp.arange(len(truth))
@@ -193,7 +193,7 @@ def _describe(learner: BeliefAgent, state: Any, atoms: Array, truth: Array, dist
         distance = jnp.vectorize(wasserstein, signature="(point),(point),(atom),(atom)->()")
         records += [Distance(returns.std, distance(returns.points, returns.probs, atoms, truth))]
         records += [Returns(returns.points, returns.probs)] * distributions
-    return tuple(records)
+    return (*records, *[state] * distributions)  # last, so that its names shadow no others
 
 
 _describe_tile = eqx.filter_jit(eqx.filter_vmap(_describe, in_axes=(None, 0, None, 0, None)))

@@ -90,7 +90,7 @@ def test_bad_files_are_refused(tmp_path):
     header = json.loads(arrays["header"].item())
     foreign = {"module": "pathlib", "class": "Path", "fields": {}}
     for change, message in [
-        ({"header": json.dumps(header | {"format": 2})}, "has format 2"),
+        ({"header": json.dumps(header | {"format": 99})}, "has format 99"),
         ({"header": json.dumps(header | {"agent": foreign})}, "cannot rebuild"),
         ({"header": np.array([header], object)}, "not a saved agent"),
         ({"final_q_mean": np.zeros(7)}, "does not fit"),
@@ -146,7 +146,7 @@ def test_the_command_sweeps_hyperparameters_and_saves_agents(command, tmp_path):
 def test_tabular_agents_are_refused_on_vectors():
     env = ju.with_features(BANDIT)
     for attempt in (lambda: ju.make_agent("bcql", env), lambda: ju.sweep(ju.make_agent("q", BANDIT), env)):
-        with pytest.raises(ju.InputError, match="dqn, c51, qr-dqn, boot-dqn, deep-eql"):
+        with pytest.raises(ju.InputError, match="use a network agent, such as dqn"):
             attempt()
 
 
