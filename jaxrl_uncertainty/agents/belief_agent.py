@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
+from ..backend.kernels import as_kernel
 from ..core import (
     Action,
     ActionValues,
@@ -19,6 +20,7 @@ from ..core import (
     VectorSpaces,
 )
 from ..core.checks import check_observation, check_transition, void_if_impossible
+from ..core.tracing import is_traced
 
 OFFERS = {
     "spread": "a spread around each value",
@@ -80,6 +82,8 @@ class BeliefAgent(Agent):
 
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
         transition = void_if_impossible(self.spaces, check_transition(self.spaces, transition))
+        if self.small_steps and is_traced(state):
+            return as_kernel(lambda: self.belief.update(key, state, transition))
         return self.belief.update(key, state, transition)
 
     def action_values(self, state: Any, observation: Observation) -> ActionValues:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
+from ..backend.kernels import as_loop_kernel
 from ..backend.keys import seed_key
 from ..core import ActionValues, Agent, Belief, InputError, Transition
 from ..core.checks import check_transition, is_possible, void_if_impossible
@@ -83,7 +84,8 @@ def _replay(
     learner: Learner, transitions: Transition, seed: Int[ArrayLike, ""], needs_guard: bool
 ) -> tuple[Any, ActionValues | None]:
     step = functools.partial(_guarded_step if needs_guard else _step, learner)
-    last, values = jax.lax.scan(step, begin(learner, seed_key(seed)), transitions)
+    whole_run = functools.partial(jax.lax.scan, step, begin(learner, seed_key(seed)), transitions)
+    last, values = as_loop_kernel(whole_run) if learner.small_steps else whole_run()
     return last.state, values
 
 

@@ -1,5 +1,6 @@
 """One run of one agent, as pure functions."""
 
+import functools
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
+from ..backend.kernels import as_loop_kernel
 from ..backend.keys import seed_key
 from ..core import Agent, Environment, InputError, Observation, Problem, Transition
 from ..core.checks import check_observation, check_transition
@@ -86,5 +88,6 @@ def check_fit(label: str, agent: Any, env: Any) -> None:
 @eqx.filter_jit
 def _rollout(agent: Agent, env: Environment, seed: Int[ArrayLike, ""], steps: int) -> tuple[Any, Transition]:
     first = start(agent, env, seed_key(seed))
-    last, transitions = jax.lax.scan(lambda run, _: step(agent, env, run), first, length=steps)
+    whole_run = functools.partial(jax.lax.scan, lambda run, _: step(agent, env, run), first, length=steps)
+    last, transitions = as_loop_kernel(whole_run) if agent.small_steps else whole_run()
     return last.agent_state, transitions
