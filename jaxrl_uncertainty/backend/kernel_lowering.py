@@ -20,13 +20,13 @@ from jaxtyping import Array
 from .barriers import barrier
 
 # What compiles to plain loops. Sorts, factorisations and callbacks need XLA's runtime, and so are absent.
-ELEMENTWISE = """abs add add_any and atan2 bitcast_convert_type ceil clamp complex convert_element_type copy
-    cos digamma div eq erf erf_inv erfc exp exp2 expm1 floor ge gt imag integer_pow is_finite le lgamma log
-    log1p logistic lt max min mul ne neg nextafter not or polynomial pow real rem round rsqrt select_n
-    shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square stop_gradient sub tan tanh
-    xor"""
-MOVING = """broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather iota materialise pad
-    reshape rev scatter scatter-add slice split squeeze stack tile transpose unstack"""
+ELEMENTWISE = """abs add add_any and asinh atan2 bitcast_convert_type ceil clamp complex convert_element_type
+    copy cos cosh digamma div eq erf erf_inv erfc exp exp2 expm1 floor ge gt imag integer_pow is_finite le
+    lgamma log log1p logistic lt max min mul ne neg nextafter not or polynomial pow real rem round rsqrt
+    select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt square stop_gradient sub
+    tan tanh xor"""
+MOVING = """broadcast_in_dim concatenate dynamic_slice dynamic_update_slice empty gather iota materialise
+    pad reshape rev scatter scatter-add slice split squeeze stack tile transpose unstack"""
 RANDOM = "random_bits random_fold_in random_seed random_split random_unwrap random_wrap"
 CONTROL = "call cond custom_jvp_call custom_vmap_call jit kernel loop_kernel platform_index scan while"
 REDUCING = "argmax argmin dot_general reduce reduce_and reduce_max reduce_min reduce_or reduce_sum"
