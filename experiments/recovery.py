@@ -27,7 +27,7 @@ MODELS: dict[str, tuple[dict[str, tuple[float, float]], dict[str, Any]]] = {
     ),
     "bcql": (
         {"prior_strength": (1.5, 8), "inverse_temperature": (0.5, 2), "vpi_weight": (0, 2)},
-        {"support": SUPPORT, "num_atoms": 5, "exploration": "vpi"},
+        {"support": SUPPORT, "reward_range": (-16, 16), "num_atoms": 5, "exploration": "vpi"},
     ),
 }
 

@@ -47,6 +47,7 @@ def simulate(
     *,
     trials: int = 100,
     blocks: int = 1,
+    reward_range: tuple[float, float] | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -58,6 +59,7 @@ def simulate(
         parameters: For each name, a value for each subject.
         trials: In each block.
         blocks: For each subject. Learning starts afresh in each, so read the log with reset="block".
+        reward_range: What default priors follow, in place of the environment's own. Give `estimate` the same.
         seed: For the environments and the choices.
         settings: Parameters that all subjects share, and `exploration`, which names the choice rule.
 
@@ -74,7 +76,9 @@ def simulate(
         raise InputError(
             "parameters must map one or more names to lists of one length, with a value for each subject"
         )
-    declared = DeclaredEnvironment(env.spec, env.name)  # like a log, it has no presets
+    declared = DeclaredEnvironment(
+        _with_range(env.spec, reward_range), env.name
+    )  # like a log, it has no presets
     model = make_model(agent, declared, settings, values)
     for extreme in (np.min, np.max):  # traced values are not checked
         model.build(declared, **{name: extreme(x) for name, x in values.items()})
@@ -88,6 +92,17 @@ def simulate(
     numbers = dict(zip(("subject", "block", "trial"), np.indices(shape).reshape(3, -1) + 1, strict=True))
     names = ("state", "action", "reward", "next_state", "terminated", "truncated")
     return pd.DataFrame(numbers | {name: np.ravel(x) for name, x in zip(names, found, strict=True)})
+
+
+def _with_range(spec: Spec, reward_range: tuple[float, float] | None) -> Spec:
+    if reward_range is None:
+        return spec
+    ends = check_numbers("reward_range", reward_range)
+    if ends.shape != (2,) or ends[0] > ends[1]:
+        raise InputError("reward_range must be a pair (low, high)")
+    rewards = float(ends[0]), float(ends[1])
+    steps = None if spec.step_rewards is None else rewards
+    return Spec(spec.spaces, spec.discount, step_rewards=steps, final_rewards=rewards, horizon=spec.horizon)
 
 
 @eqx.filter_jit
