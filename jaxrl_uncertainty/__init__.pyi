@@ -4,9 +4,11 @@ from .agents import ClippingWarning as ClippingWarning
 from .agents import make_agent as make_agent
 from .agents import make_grid as make_grid
 from .analysis.calibration import plot_calibration as plot_calibration
+from .analysis.plots import plot_aggregate as plot_aggregate
 from .analysis.plots import plot_bars as plot_bars
 from .analysis.plots import plot_curve as plot_curve
 from .analysis.plots import plot_report as plot_report
+from .analysis.statistics import aggregate as aggregate
 from .analysis.statistics import paired_differences as paired_differences
 from .analysis.statistics import probability_of_improvement as probability_of_improvement
 from .analysis.statistics import summarize as summarize

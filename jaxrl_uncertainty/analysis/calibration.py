@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from ..core import InputError
 from ..core.value_errors import COVERAGE_LEVEL
-from .plots import add_legend, plot_curve
-from .statistics import mean_interval, usable_runs
+from .plots import add_legend, draw_each_env, plot_curve
+from .statistics import env_name, mean_interval, usable_runs
 from .style import agent_styles, label_axes
 
 HONEST = {"color": "#999999", "lw": 0.8, "zorder": 0}
@@ -32,9 +32,10 @@ def plot_calibration(results: xr.Dataset) -> Figure:
         raise InputError(
             "coverage needs an environment that can be solved exactly, and an agent with a q_std"
         )
-    results = results.sel(agent=is_known)
+    return draw_each_env(_draw, results.sel(agent=is_known), (9.5, 3.9))
 
-    figure = Figure(figsize=(9.5, 3.9), layout="constrained")
+
+def _draw(figure: Figure, results: xr.Dataset) -> None:
     levels, steps = figure.subplots(1, 2, sharey=True)
     last = mean_interval(usable_runs(results.isel(step=-1), "calibration"))
     for agent, style in agent_styles(results["agent"].values).items():
@@ -50,5 +51,4 @@ def plot_calibration(results: xr.Dataset) -> Figure:
     steps.axhline(COVERAGE_LEVEL, **HONEST)
     steps.set(ylabel="", title=f"{COVERAGE_LEVEL:.0%} intervals")
     add_legend(figure, steps)
-    figure.suptitle(results.attrs.get("env", ""), parse_math=False)
-    return figure
+    figure.suptitle(env_name(results), parse_math=False)

@@ -1,11 +1,15 @@
 """Figures from a results Dataset."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .statistics import mean_interval, usable_runs
+from ..core import InputError
+from .statistics import aggregate, comparable_envs, each_env, env_name, mean_interval, usable_runs
 from .style import agent_styles, label_axes
 
 LABELS = {
@@ -27,8 +31,57 @@ MAX_DOTS = 200  # runs drawn one by one
 
 
 def plot_report(results: xr.Dataset) -> Figure:
-    """Regret, reward-to-go and optimal episodes, as means with 95% intervals."""
-    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    """Regret, reward-to-go and optimal episodes, as means with 95% intervals, in a row for each `env`."""
+    return draw_each_env(_draw_report, results, (12, 3.8))
+
+
+def plot_exploration(results: xr.Dataset) -> Figure:
+    """Reward-to-go, optimal episodes, and each half's reward, as in Antonov and Dayan's Figure 2."""
+    return draw_each_env(_draw_exploration, results, (10, 7))
+
+
+def plot_aggregate(results: xr.Dataset, metric: str = "regret") -> Figure:
+    """Each agent's mean over the lowest one, in each environment and in geometric mean with a 95% interval.
+
+    Args:
+        results, metric: As for `aggregate`.
+
+    Returns:
+        The figure.
+    """
+    overall, envs = aggregate(results, metric).set_index("agent"), comparable_envs(results, metric)
+    means = mean_interval(usable_runs(results.sel(env=envs), metric))["mean"]
+    ratios, unit = means / means.min("agent"), np.exp(np.log(means.min("agent")).mean().item())
+    figure = Figure(figsize=(7.5, 1.8 + 0.35 * len(envs)), layout="constrained")
+    axes, styles = figure.subplots(), agent_styles(overall.index)
+    shifts = np.linspace(-0.25, 0.25, len(styles) + 2)[1:-1]
+    for shift, (agent, style) in zip(shifts, styles.items(), strict=True):
+        mean, low, high = overall.loc[agent, ["mean", "ci_low", "ci_high"]] / unit
+        places = np.arange(len(envs) + 1) + shift
+        axes.plot([*ratios.sel(agent=agent).values, mean], places, "o", color=style["color"], label=agent)
+        axes.hlines(places[-1], low, high, style["color"])
+    axes.axhline(len(envs) - 0.5, color="#BBBBBB", lw=0.8)
+    axes.set_yticks(range(len(envs) + 1), [*envs, "Geometric mean"], parse_math=False)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlim=(None, max(axes.get_xlim()[1], 2.1)), ylim=(len(envs) + 0.5, -0.5))
+    label_axes(axes, f"Mean {metric}, as a multiple of the lowest in each environment")
+    add_legend(figure, axes)
+    return figure
+
+
+def draw_each_env(
+    draw: Callable[[Any, xr.Dataset], None], results: xr.Dataset, size: tuple[float, float]
+) -> Figure:
+    """`draw(figure, results)` for each environment, one below another, each of this size in inches."""
+    parts = each_env(results)
+    figure = Figure(figsize=(size[0], size[1] * len(parts)), layout="constrained")
+    for panel, part in zip(figure.subfigures(len(parts)) if len(parts) > 1 else [figure], parts, strict=True):
+        draw(panel, part)
+    return figure
+
+
+def _draw_report(figure: Figure, results: xr.Dataset) -> None:
     regret, to_go, share = figure.subplots(1, 3)
     solved = results["regret"].notnull().any()  # otherwise only returns can tell good from bad
     plot_curve(regret, results, "cumulative_regret" if solved else "episode_return")
@@ -37,12 +90,9 @@ def plot_report(results: xr.Dataset) -> Figure:
     plot_bars(share, results, per_episode if results["episodes"].any() else "total_reward")
     add_legend(figure, regret)
     _add_title(figure, results)
-    return figure
 
 
-def plot_exploration(results: xr.Dataset) -> Figure:
-    """Reward-to-go, optimal episodes, and each half's reward, as in Antonov and Dayan's Figure 2."""
-    figure = Figure(figsize=(10, 7), layout="constrained")
+def _draw_exploration(figure: Figure, results: xr.Dataset) -> None:
     (to_go, share), (halves, means) = figure.subplots(2, 2)
     plot_curve(to_go, results, "reward_to_go")
     plot_bars(share, results, "optimal_episode_share", dots=True)
@@ -65,11 +115,11 @@ def plot_exploration(results: xr.Dataset) -> Figure:
         axes.set_title(letter, loc="left", fontweight="bold")
     add_legend(figure, to_go)
     _add_title(figure, results)
-    return figure
 
 
 def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
     """Each agent's mean of a metric over `step`, with its 95% interval."""
+    _check_one_env(results)
     for agent, style in agent_styles(results["agent"].values).items():
         curve = mean_interval(usable_runs(results.sel(agent=agent), metric))
         axes.plot(curve["step"], curve["mean"], label=agent, **style)
@@ -81,6 +131,7 @@ def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
 
 def plot_bars(axes: Axes, results: xr.Dataset, metric: str, dots: bool = False) -> None:
     """Each agent's mean of a metric, with its 95% interval. `dots` adds the first runs, one by one."""
+    _check_one_env(results)
     runs = usable_runs(results, metric)
     bars, styles = mean_interval(runs), agent_styles(runs["agent"].values)
     for position, (agent, style) in enumerate(styles.items()):
@@ -104,8 +155,13 @@ def add_legend(figure: Figure, axes: Axes) -> None:
         text.set(text=line.get_label(), parse_math=False)
 
 
+def _check_one_env(results: xr.Dataset) -> None:
+    if "env" in results.dims:
+        raise InputError("a panel shows one environment; choose it with results.sel(env=...)")
+
+
 def _add_title(figure: Figure, results: xr.Dataset) -> None:
     counts = mean_interval(usable_runs(results, "total_reward"))["runs"].values  # a merge makes them differ
     runs = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
-    title = f"{results.attrs['env']}: means of {runs} runs, with 95% intervals"
+    title = f"{env_name(results)}: means of {runs} runs, with 95% intervals"
     figure.suptitle(title, parse_math=False)

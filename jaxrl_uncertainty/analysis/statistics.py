@@ -1,6 +1,8 @@
 """Statistics with confidence intervals, over the runs of a results Dataset."""
 
+import warnings
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ PAIRED_COLUMNS = [*SUMMARY_COLUMNS[:2], "baseline", *SUMMARY_COLUMNS[2:]]
 TRIMS = {"mean": 0.0, "iqm": 0.25}
 LOWER_IS_BETTER = ("regret", "cumulative_regret", "abs_error", "greedy_abs_error", "wasserstein")
 ZERO_IS_BEST = ("bias", "greedy_bias")
+ALL_ENVS = "all environments"
 RUN_AXES = ("env_sample", "seed")
 
 
@@ -23,6 +26,23 @@ def main_metrics(results: xr.Dataset) -> list[str]:
     """The default metrics that some run has, with `late_return` where there is no exact regret."""
     found = [x for x in (*DEFAULT_METRICS, "late_return") if x in results and results[x].notnull().any()]
     return [x for x in found if x != "late_return" or "regret" not in found] or ["total_reward"]
+
+
+def env_name(results: xr.Dataset) -> str:
+    is_selected = "env" in results.coords and "env" not in results.dims
+    return results["env"].item() if is_selected else results.attrs.get("env", "")
+
+
+def each_env(results: xr.Dataset) -> list[xr.Dataset]:
+    """The results in each environment, for the agents that ran there."""
+    if "env" not in results.dims:
+        return [results]
+    parts = [results.isel(env=index) for index in range(results.sizes["env"])]
+    if "agent" not in results.dims or "episodes" not in results:
+        return parts
+    return [
+        part.sel(agent=part["episodes"].count(set(part["episodes"].dims) - {"agent"}) > 0) for part in parts
+    ]
 
 
 def usable_runs(results: xr.Dataset, metric: str) -> xr.DataArray:
@@ -58,7 +78,7 @@ def summarize(
     confidence: float = 0.95,
     statistic: str = "mean",
 ) -> pd.DataFrame:
-    """One row for each agent and metric: the mean over runs, its bootstrap interval, and the run count.
+    """A row for each environment, agent and metric: the mean over runs, its interval, and the run count.
 
     Runs that became non-finite are left out, as are those with NaN for a metric. An infinite value counts.
 
@@ -72,7 +92,7 @@ def summarize(
         A table with the columns env, agent, metric, mean, ci_low, ci_high and runs.
     """
     check_name("statistic", statistic, TRIMS)
-    table = _tabulate(results, metrics, confidence, lambda values: values, TRIMS[statistic])
+    table = _tabulate_each(each_env(results), metrics, confidence, lambda values: values, TRIMS[statistic])
     shares, ends = table["metric"] == "optimal_episode_share", ["ci_low", "ci_high"]
     table.loc[shares, ends] = table.loc[shares, ends].clip(0, 1)  # with few runs, they are stretched far
     return table[SUMMARY_COLUMNS]
@@ -95,7 +115,9 @@ def paired_differences(
       env agent baseline  metric  mean  ci_low  ci_high  runs
     0       new      old  regret  -1.0    -1.0     -1.0     3
     """
-    table = _tabulate(results, metrics, confidence, lambda values: _minus(values, baseline))
+    table = _tabulate_each(
+        _with_rivals(results, baseline), metrics, confidence, lambda values: _minus(values, baseline)
+    )
     return table.assign(baseline=baseline)[PAIRED_COLUMNS]
 
 
@@ -113,7 +135,8 @@ def probability_of_improvement(
         lower_is_better: The metrics that should be low. A bias should be near 0, and the rest high.
 
     Returns:
-        A table like that of `paired_differences`, whose `mean` is the share of seeds.
+        A table like that of `paired_differences`, whose `mean` is the share of seeds. Several environments
+        also get their average, as the env "all environments", wherever both agents have the metric in each.
     """
 
     def wins(values: xr.DataArray) -> xr.DataArray:
@@ -123,11 +146,80 @@ def probability_of_improvement(
             values = -abs(values)
         return (1 + _minus(values, baseline).pipe(np.sign)) / 2
 
-    table = _tabulate(results, metrics, confidence, wins)
+    table = _tabulate_each(_with_rivals(results, baseline), metrics, confidence, wins)
+    if "env" in results.dims:
+        overall = _tabulate(
+            results, metrics, confidence, lambda values: wins(values).mean("env", skipna=False)
+        )
+        table = pd.concat([table, overall[overall["runs"] > 0].assign(env=ALL_ENVS)], ignore_index=True)
     # Resampling cannot see an outcome that never came up. This is the exact bound for winning every time.
     certain = ((1 - confidence) / 2) ** (1 / table["units"])
     low, high = table["ci_low"].clip(0, certain), table["ci_high"].clip(1 - certain, 1)
     return table.assign(baseline=baseline, ci_low=low, ci_high=high)[PAIRED_COLUMNS]
+
+
+def aggregate(
+    results: xr.Dataset, metric: str = "regret", baseline: str | None = None, confidence: float = 0.95
+) -> pd.DataFrame:
+    """The geometric mean over environments of each agent's mean, so that their units do not matter.
+
+    An environment where some agent's mean is missing or not above 0 is left out, with a warning. The interval
+    resamples seeds, in the linear approximation of the logarithm. It takes the environments as given.
+
+    Args:
+        results: Of a sweep over several environments.
+        metric: A variable with one number for each run.
+        baseline: An agent's label, to give each agent's ratio to it.
+        confidence: The interval's level.
+
+    Returns:
+        A table like that of `summarize`, or with a baseline that of `paired_differences`.
+
+    >>> regret = xr.DataArray([[1, 2], [100, 800]], {"env": ["a", "b"], "agent": ["old", "new"]})
+    >>> aggregate(regret.to_dataset(name="regret"), baseline="old")["mean"].round(6).tolist()
+    [4.0]
+    """
+    if "env" not in results.dims:
+        raise InputError("aggregate needs the results of a sweep over several environments")
+    results = results if "agent" in results.dims else results.expand_dims("agent")
+    kept = comparable_envs(results, metric)
+    if not kept:
+        raise InputError(
+            f"in no environment is every agent's {metric} above 0; try probability_of_improvement"
+        )
+    if left_out := [env for env in results["env"].values if env not in kept]:
+        warnings.warn(f"left out {', '.join(left_out)}, where an agent has no {metric} above 0", stacklevel=2)
+
+    def log_mean(values: xr.DataArray) -> xr.DataArray:
+        """A score for each run, whose mean is the logarithm of the geometric mean."""
+        values = values.where(values.notnull().all("env"))
+        if baseline is not None:
+            check_name("baseline", baseline, values["agent"].values.tolist())
+            values = values.where(values.sel(agent=baseline, drop=True).notnull())
+        mean = values.mean(RUN_AXES)
+        scores = (values / mean - 1 + np.log(mean)).mean("env", skipna=False)
+        return scores if baseline is None else _minus(scores, baseline)
+
+    table = _tabulate(results.sel(env=kept), [metric], confidence, log_mean)
+    table[["mean", "ci_low", "ci_high"]] = np.exp(table[["mean", "ci_low", "ci_high"]])
+    name = f"{len(kept)} of {results.sizes['env']} environments" if left_out else ALL_ENVS
+    return table.assign(env=name, baseline=baseline)[SUMMARY_COLUMNS if baseline is None else PAIRED_COLUMNS]
+
+
+def comparable_envs(results: xr.Dataset, metric: str) -> list[str]:
+    """Those where every agent's mean is positive and finite, as a geometric mean needs."""
+    means = _one_per_run(results, metric).mean(RUN_AXES)
+    return results["env"].values[((means > 0) & (means < np.inf)).all("agent")].tolist()
+
+
+def _with_rivals(results: xr.Dataset, baseline: str) -> list[xr.Dataset]:
+    """The environments in which the baseline and another agent both ran. If none, `_minus` says why."""
+    parts = each_env(results)
+    return [x for x in parts if x.sizes.get("agent", 1) > 1 and baseline in x["agent"].values] or parts
+
+
+def _tabulate_each(parts: Sequence[xr.Dataset], *arguments: Any) -> pd.DataFrame:
+    return pd.concat([_tabulate(part, *arguments) for part in parts], ignore_index=True)
 
 
 def _tabulate(
@@ -153,16 +245,16 @@ def _tabulate(
         counts = {"runs": present.sum((1, 2)), "units": present.any(2).sum(1)}
         tables.append(table.assign(agent=scores["agent"].values, metric=metric, **counts))
     table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
-    return table.assign(env=results.attrs.get("env", ""))
+    return table.assign(env=env_name(results))
 
 
 def _one_per_run(results: xr.Dataset, metric: str) -> xr.DataArray:
-    """A metric with the axes agent, env_sample and seed."""
+    """A metric with the axes agent, env_sample and seed, after any `env`."""
     values = usable_runs(results, metric).astype(np.float64)
-    if extra := set(values.dims) - {"agent", *RUN_AXES}:
+    if extra := set(values.dims) - {"env", "agent", *RUN_AXES}:
         raise InputError(f"{metric} is not one number per run; select a {' and a '.join(map(str, extra))}")
     missing = [axis for axis in RUN_AXES if axis not in values.dims]
-    return values.expand_dims(missing).transpose("agent", *RUN_AXES)
+    return values.expand_dims(missing).transpose(..., "agent", *RUN_AXES)
 
 
 def _minus(values: xr.DataArray, baseline: str) -> xr.DataArray:

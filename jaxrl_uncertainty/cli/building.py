@@ -20,6 +20,18 @@ def build_env(name: str, settings: Sequence[str]) -> Problem:
     return make_env(name, **parameters)
 
 
+def build_envs(names: Sequence[str], settings: Sequence[str]) -> dict[str, Problem]:
+    """Labelled as typed. A setting goes to them all, or as ENV.NAME=VALUE to one."""
+    own: dict[str, list[str]] = {name: [] for name in names}
+    for setting in settings:
+        owner, dot, _ = parse_setting(setting)[0].rpartition(".")
+        if owner:
+            check_name("environment in --env-param", owner, own)
+        for name in [owner] if owner else own:
+            own[name].append(setting.strip().removeprefix(owner + dot))
+    return {name: build_env(name, given) for name, given in own.items()}
+
+
 def build_agents(names: Sequence[str], settings: Sequence[str], env: Problem) -> dict[str, Agent]:
     choices = settings_by_agent(names, settings)
     agents = {

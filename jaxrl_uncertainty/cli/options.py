@@ -5,12 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-Env = Annotated[
-    str,
-    Option(
-        "--env", help="An environment from `list`, gym:ID, gymnax:ID, a .npz or map file, or module:name."
-    ),
-]
+ENV_HELP = "An environment from `list`, gym:ID, gymnax:ID, a .npz or map file, or module:name."
+Env = Annotated[str, Option("--env", help=ENV_HELP)]
+Envs = Annotated[list[str] | None, Option("--env", help=f"{ENV_HELP} Repeat it to run in each.")]
 Agents = Annotated[
     list[str] | None,
     Option("--agent", help="An agent from `list`, or your own as module:name. Repeat it to compare agents."),

@@ -29,7 +29,7 @@ def report(
     from ..storage.folders import claim
     from ..storage.merging import load_each_task
     from ..storage.netcdf import RESULTS, write_results
-    from .output import destination, main_metrics, numbered_names, report_files, write_report
+    from .output import aggregate_files, destination, main_metrics, numbered_names, report_files, write_report
 
     merged = load_each_task(folders)
 
@@ -53,7 +53,8 @@ def report(
     configurations = [json.loads(results.attrs["configuration"]) for results in merged]
     identity = configurations[0] if len(merged) == 1 else {"tasks": configurations}
     files = [*copies, *report_files(tables, len(merged))]
+    files += aggregate_files(sum("env" in results.dims for results in merged))
     with claim(destination(home if in_place else out, "report", files), identity) as folder:
         for name, results in copies.items():
             write_results(results, folder / name)
-        write_report(tables, merged, folder)
+        write_report(tables, merged, folder, baseline)

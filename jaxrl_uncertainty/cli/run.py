@@ -6,11 +6,12 @@ import jaxrl_uncertainty as ju
 
 from . import options
 
+DEFAULT_ENV = "modified-loop"
 DEFAULT_AGENTS = ["bcql", "bql", "catql", "qql"]
 
 
 def run(
-    env: options.Env = "modified-loop",
+    envs: options.Envs = None,
     agents: options.Agents = None,
     seeds: options.Seeds = 1000,
     steps: options.Steps = 4000,
@@ -31,19 +32,23 @@ def run(
     from ..core.files import is_read_only
     from ..sweeps.hosts import join
     from . import output
-    from .building import build_agents, build_env
+    from .building import build_agents, build_envs
 
     ju.setup()
     if coordinator is not None and hosts is not None and host is not None:
         join(coordinator, hosts, host)
     elif (coordinator, hosts, host) != (None, None, None):
         raise ju.InputError("give --coordinator, --hosts and --host together")
-    problem = build_env(env, env_params or [])
-    labelled = build_agents(agents or DEFAULT_AGENTS, params or [], problem)
+    problems = build_envs(envs or [DEFAULT_ENV], env_params or [])
+    built = {
+        label: build_agents(agents or DEFAULT_AGENTS, params or [], env) for label, env in problems.items()
+    }
+    first, *others = problems
     files = output.report_files(["summary"]) + ([output.AGENTS_FOLDER] if save_agents else [])
+    files += output.aggregate_files(1) if others else []
     results = ju.sweep(
-        labelled,
-        problem,
+        built if others else built[first],
+        problems if others else problems[first],
         seeds,
         steps,
         sampling=sampling,
@@ -57,9 +62,9 @@ def run(
     folder = Path(results.encoding["source"]).parent
     tables = {"summary": ju.summarize(results.isel(step=-1), output.main_metrics(results))}
     if is_read_only(folder):
-        output.print_report(tables)
+        output.print_report(tables, [results])
         output.console.print(f"Wrote nothing, since {folder} is read-only", soft_wrap=True)
         return
     if save_agents:
-        output.write_agents(labelled, results, folder / output.AGENTS_FOLDER)
+        output.write_agents(built, results, folder / output.AGENTS_FOLDER)
     output.write_report(tables, [results], folder)

@@ -63,7 +63,8 @@ def solve(
     """
     if not isinstance(mdp, TabularMDP):
         raise InputError(
-            "solve needs one tabular MDP; draw it from a distribution with sample_env(env, seed)"
+            "solve needs one tabular MDP; draw it from a distribution with sample_env(env, seed), "
+            "or from a changing one with env.at(step)"
         )
     model, (*batch, num_states, _, _) = Model(mdp), mdp.next_state.shape
     tolerance = 0.0 if tolerance is None else float(check_number("tolerance", tolerance, low=0))

@@ -30,7 +30,7 @@ def save_tile(folder: Path, runs: np.ndarray, checkpoint: Checkpoint) -> None:
         f"state/{index}": to_numbers(x) for index, x in enumerate(jax.tree.leaves(checkpoint.progress))
     }
     unpadded: dict = {name: np.asarray(x)[: len(runs)] for name, x in arrays.items()}
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with with_checksum(folder / f"{digest(runs.tobytes())}.npz") as file:
         np.savez(file, runs=runs, time=checkpoint.time, **unpadded)
 

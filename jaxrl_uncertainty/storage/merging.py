@@ -62,13 +62,21 @@ def load_results(*paths: str | Path) -> xr.Dataset:
 
 
 def load_each_task(paths: Sequence[str | Path]) -> list[xr.Dataset]:
-    """Like `load_results`, with a Dataset for each environment and run length, each under its own `env`."""
+    """Like `load_results`, with a Dataset for each task and run length. No two share an `env`."""
     tasks = _by_task(paths)
     merged = [_merge(sweeps) for sweeps in tasks]
-    names = _told_apart(
-        [first.task["env"]["name"] for first, *_ in tasks], [first.path for first, *_ in tasks]
-    )
-    return [results.assign_attrs(env=name) for results, name in zip(merged, names, strict=True)]
+    names = [
+        data["env"].values.tolist() if "env" in data.dims else [first.task["env"]["name"]]
+        for data, (first, *_) in zip(merged, tasks, strict=True)
+    ]
+    paths = [first.path for own, (first, *_) in zip(names, tasks, strict=True) for _ in own]
+    distinct = iter(_told_apart([name for own in names for name in own], paths))
+    return [_renamed(data, [next(distinct) for _ in own]) for data, own in zip(merged, names, strict=True)]
+
+
+def _renamed(results: xr.Dataset, envs: Sequence[str]) -> xr.Dataset:
+    results = results.assign_coords(env=np.array(envs, object)) if "env" in results.dims else results
+    return results.assign_attrs(env=", ".join(envs))
 
 
 def merge_results(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
@@ -113,8 +121,10 @@ def _merge(sweeps: Sequence[Saved]) -> xr.Dataset:
 def _blank(datasets: Sequence[xr.Dataset], labels: Sequence[str]) -> xr.Dataset:
     """Room for every run, in the metrics that all the datasets have."""
     first = datasets[0]
-    shared = [n for n in first if all(n in data and set(data[n].dims) <= set(AXES) for data in datasets)]
-    coords = {"agent": np.array(labels, object)}
+    shared = [n for n in first if all(n in data and set(data[n].dims) <= {"env", *AXES} for data in datasets)]
+    coords = {"agent": np.array(labels, object)} | (
+        {"env": first["env"].values} if "env" in first.dims else {}
+    )
     for axis in (axis for axis in AXES[1:] if axis in first.dims):
         coords[axis] = np.unique(np.concatenate([data[axis] for data in datasets]))
     shapes = {name: [len(coords[str(axis)]) for axis in first[name].dims] for name in shared}

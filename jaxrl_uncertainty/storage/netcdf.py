@@ -60,4 +60,5 @@ def read_results(path: Path) -> xr.Dataset:
         raise InputError(f"{file} was not written by a sweep")
     if (version := results.attrs["format_version"]) != FORMAT_VERSION:
         raise InputError(f"{file} has format version {version}; upgrade jaxrl-uncertainty to read it")
-    return results.drop_encoding().assign_coords(agent=results["agent"].astype(object))
+    labels = {axis: results[axis].astype(object) for axis in ("env", "agent") if axis in results.dims}
+    return results.drop_encoding().assign_coords(labels)

@@ -35,7 +35,7 @@ class TrainedAgent(NamedTuple):
     @classmethod
     def from_results(cls, agent: Agent, run: xr.Dataset) -> "TrainedAgent":
         """The end of one run, such as `results.sel(agent="dqn", seed=3)`, of a sweep with `final_state`."""
-        if unselected := [axis for axis in ("agent", "env_sample", "seed") if axis in run.dims]:
+        if unselected := [axis for axis in ("env", "agent", "env_sample", "seed") if axis in run.dims]:
             raise InputError(f"select one {' and one '.join(unselected)} from the results first")
         arrays = {}
         for name, _, like in named_arrays(state_shapes(agent), "final"):

@@ -31,6 +31,19 @@ def describe_sweep(agents: Mapping[str, Agent], layout: Layout, recording: Recor
     }
 
 
+def describe_together(labels: Sequence[str], configurations: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The same for several environments. An agent's entries hold a value for each one that it runs in."""
+    each = dict(zip(labels, configurations, strict=True))
+    agents: dict[str, dict[str, Any]] = {}
+    for env, configuration in each.items():
+        for agent in configuration["agents"]:
+            entries = agents.setdefault(agent["label"], {"label": agent["label"]})
+            for key in (key for key in agent if key != "label"):
+                entries.setdefault(key, {})[env] = agent[key]
+    envs = {"name": ", ".join(labels), "parameters": {env: each[env]["env"] for env in each}}
+    return configurations[0] | {"env": envs, "agents": list(agents.values())}
+
+
 def add_code(
     configuration: dict[str, Any], groups: Sequence[Group], env: Problem, recording: Recording
 ) -> None:

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 import xarray as xr
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import Progress
 
 from ..core import InputError
@@ -22,9 +23,9 @@ from ..storage.descriptions import difference
 from ..storage.folders import Destination, check_same, claim, find
 from ..storage.netcdf import PARTS, RESULTS, attributes, read_results, write_results
 from . import hosts
-from .configuration import add_code
+from .configuration import add_code, describe_together
 from .recording import Recording
-from .results import Results
+from .results import Results, stack_environments
 from .tiling import Group
 from .workers import run_tasks
 
@@ -32,18 +33,32 @@ STOPPED = "another host stopped before it had run its share; see its error"
 
 
 @dataclasses.dataclass(frozen=True)
-class Job:
+class Part:
+    """The runs in one environment."""
+
     configuration: dict[str, Any]
     groups: Sequence[Group]
-    recording: Recording
     results: Results
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    parts: Sequence[Part]
+    labels: Sequence[str] | None  # of the parts, on the results' `env` axis; None for a single environment
+    recording: Recording
     workers: Sequence[Any]
     progress: bool
+
+    @property
+    def configuration(self) -> dict[str, Any]:
+        each = [part.configuration for part in self.parts]
+        return each[0] if self.labels is None else describe_together(self.labels, each)
 
     def run(self, out: str | Path | Destination | None) -> xr.Dataset:
         if out is None:
             return self._run_in_memory()
-        add_code(self.configuration, self.groups, self.results.layout.env, self.recording)
+        for part in self.parts:
+            add_code(part.configuration, part.groups, part.results.layout.env, self.recording)
         out = out if isinstance(out, Destination) else Destination(Path(out))
         folder = find(out, self.configuration)
         # With nothing to write there is nothing to lock, so a finished sweep loads from any folder.
@@ -69,7 +84,7 @@ class Job:
                     return folder, self._load(folder)
                 self._say(f"Saving to {folder}; if this stops, run it again to resume")
                 self._run_share(folder / PARTS)
-            if jax.process_count() > 1 and self._scan(folder / PARTS)[0].min() < self.recording.steps:
+            if jax.process_count() > 1 and not self._gather_tiles(folder / PARTS):
                 raise InputError(STOPPED)
             dataset = self._dataset()
             if hosts.is_first():
@@ -81,7 +96,7 @@ class Job:
     @contextlib.contextmanager
     def _claim(self, out: Destination) -> Iterator[Path]:
         with claim(out, self.configuration) as folder:
-            for draft in [*folder.glob(UNFINISHED), *(folder / PARTS).glob(UNFINISHED)]:
+            for draft in [*folder.glob(UNFINISHED), *(folder / PARTS).rglob(UNFINISHED)]:
                 draft.unlink()  # a killed writer's drafts may be what fills the disk
             yield folder
 
@@ -98,10 +113,13 @@ class Job:
             raise
         if not hosts.gather(np.array(True)).all():
             raise InputError(STOPPED)
-        count, runs = jax.process_count(), self.results.num_runs
-        share = np.minimum(np.arange(0, runs, count) + jax.process_index(), runs - 1)  # as long on every host
-        for values in self.results.arrays.values():
-            values[:] = hosts.gather(values[share]).swapaxes(0, 1).reshape(-1, *values.shape[1:])[:runs]
+        for part in self.parts:
+            count, runs = jax.process_count(), part.results.num_runs
+            share = np.minimum(
+                np.arange(0, runs, count) + jax.process_index(), runs - 1
+            )  # as long on each host
+            for values in part.results.arrays.values():
+                values[:] = hosts.gather(values[share]).swapaxes(0, 1).reshape(-1, *values.shape[1:])[:runs]
         return self._dataset()
 
     def _check_hosts_agree(self) -> None:
@@ -117,25 +135,41 @@ class Job:
         self._say(f"{folder} already holds this sweep")
         return dataset
 
-    def _scan(self, tiles: Path) -> tuple[np.ndarray, dict[Path, np.ndarray]]:
-        return scan_tiles(tiles, self.results.num_runs, self.recording.steps, self.results.add)
+    def _folders(self, tiles: Path) -> list[Path]:
+        """Where each part keeps its tiles."""
+        return [tiles] if self.labels is None else [tiles / str(index) for index in range(len(self.parts))]
+
+    def _scan(self, part: Part, tiles: Path) -> tuple[np.ndarray, dict[Path, np.ndarray]]:
+        return scan_tiles(tiles, part.results.num_runs, self.recording.steps, part.results.add)
+
+    def _gather_tiles(self, tiles: Path) -> bool:
+        """Read every host's runs, and say whether they are all finished."""
+        times = [self._scan(*each)[0] for each in zip(self.parts, self._folders(tiles), strict=True)]
+        return np.concatenate(times).min() == self.recording.steps
 
     def _run_share(self, tiles: Path | None) -> None:
-        results, steps = self.results, self.recording.steps
-        times, begun = self._scan(tiles) if tiles else (np.zeros(results.num_runs, np.int32), {})
+        with Progress(console=Console(stderr=True), disable=not self._speaks) as bar:
+            for index, part in enumerate(self.parts):
+                lead = "" if self.labels is None else f"{escape(self.labels[index])}: "
+                self._run_part(part, tiles and self._folders(tiles)[index], bar, lead)
+
+    def _run_part(self, part: Part, tiles: Path | None, bar: Progress, lead: str) -> None:
+        results, steps = part.results, self.recording.steps
+        times, begun = self._scan(part, tiles) if tiles else (np.zeros(results.num_runs, np.int32), {})
         tasks = [
             task
             for checkpoint, runs in [*begun.items(), (None, np.flatnonzero(times == 0))]
-            for task in results.layout.tasks(self.groups, hosts.own(runs), checkpoint)
+            for task in results.layout.tasks(part.groups, hosts.own(runs), checkpoint)
         ]
         share = hosts.own(np.arange(results.num_runs))
-        with Progress(console=Console(stderr=True), disable=not self._speaks) as bar:
-            title = f"{len(share):,} runs x {steps:,} steps"
-            line = bar.add_task(title, total=len(share) * steps, completed=int(times[share].sum()))
-            run_tasks(tasks, results, self.recording, self.workers, tiles, lambda n: bar.advance(line, n))
+        title = f"{lead}{len(share):,} runs x {steps:,} steps"
+        line = bar.add_task(title, total=len(share) * steps, completed=int(times[share].sum()))
+        run_tasks(tasks, results, self.recording, self.workers, tiles, lambda n: bar.advance(line, n))
 
     def _dataset(self) -> xr.Dataset:
-        return self.results.dataset(self.recording).assign_attrs(attributes(self.configuration))
+        each = [part.results.dataset(self.recording) for part in self.parts]
+        dataset = each[0] if self.labels is None else stack_environments(self.labels, each)
+        return dataset.assign_attrs(attributes(self.configuration))
 
     @property
     def _speaks(self) -> bool:

@@ -69,3 +69,10 @@ class Results:
         }
         levels = {"confidence": np.array(LEVELS)} if "calibration" in data else {}
         return xr.Dataset(data, coords | {"step": recording.points} | levels)
+
+
+def stack_environments(labels: Sequence[str], datasets: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Results of one layout along a first axis `env`. A run that was not made is NaN, and not `finite`."""
+    agents = np.array(list({label: None for data in datasets for label in data["agent"].values}), object)
+    filled = [data.reindex(agent=agents, fill_value={"finite": False}, copy=False) for data in datasets]
+    return xr.concat(filled, xr.Variable("env", np.array(labels, object)), data_vars="all", join="exact")

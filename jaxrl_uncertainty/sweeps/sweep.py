@@ -9,25 +9,24 @@ import numpy as np
 import xarray as xr
 
 from ..backend.devices import worker_devices
-from ..core import Agent, Environment, InputError, Problem
+from ..core import Agent, InputError, Problem
 from ..core.draws import MAX_SEED
 from ..core.errors import check_count, check_name
 from ..core.labels import named_arrays
 from ..core.resources import check_memory
 from ..core.shapes import diagnostic_shapes
-from ..loops.rollout import check_fit
 from ..storage.folders import Destination
 from .configuration import describe_sweep
-from .jobs import Job
+from .entrants import Agents, agents_for_each, enter, label_environments
+from .jobs import Job, Part
 from .recording import Recording, check_length
 from .results import Results, bytes_per_run, merge_variables
 from .tiling import Layout, group_agents
-from .uniform import UniformActions, uniform_states
 
 
 def sweep(
-    agents: Agent | Mapping[str, Agent],
-    env: Problem,
+    agents: Agents | Mapping[str, Agents],
+    env: Problem | Mapping[str, Problem] | Sequence[Problem],
     seeds: int | Sequence[int] = 1000,
     steps: int = 4000,
     *,
@@ -45,8 +44,10 @@ def sweep(
     After `jax.distributed.initialize`, each host runs a share, and all of them return the whole.
 
     Args:
-        agents: Labelled agents, for example from `make_grid`.
-        env: One environment, or a distribution from which each seed draws its own.
+        agents: Labelled agents, for example from `make_grid`, or a list of names to build by default.
+            For several environments, it may also map each one's label to its own agents.
+        env: One environment, or a distribution from which each seed draws its own. A list of these, or a
+            mapping from labels, gives the results a first axis `env`.
         seeds: A count or a list. Agents with the same seed meet the same environment and random draws.
         steps: The length of each run.
         env_samples: A count or a list, to run every seed in each of these samples instead.
@@ -62,42 +63,42 @@ def sweep(
     Returns:
         A Dataset over `agent`, `seed` and `step`, which docs/running.md describes.
     """
-    labelled = dict(agents) if isinstance(agents, Mapping) else {"agent": agents}
-    if not labelled or not all(isinstance(label, str) for label in labelled):
-        raise InputError("agents must map one or more text labels to agents")
-    for label, agent in labelled.items():
-        check_fit(repr(label), agent, env)
-    check_name("sampling", sampling, ["online", "uniform"])
-    if sampling == "uniform":
-        env = uniform_states(env)
-        labelled = {label: UniformActions(agent) for label, agent in labelled.items()}
-    if env_samples is not None and isinstance(env, Environment):
-        raise InputError(f"env_samples needs a distribution over environments; {env.name} is a single one")
+    labels = None
+    pairs: list[tuple[Any, Any]] = [(agents, env)]
+    if isinstance(env, Mapping | list | tuple):
+        envs = label_environments(env)
+        labels = list(envs)
+        pairs = list(zip(agents_for_each(agents, labels), envs.values(), strict=True))
+    entries = [enter(*pair, sampling, env_samples is not None) for pair in pairs]
+    members = [list(entry.agents.values()) for entry in entries]
+    everyone = [agent for agents in members for agent in agents]
     length = check_length(steps, record_every)
-    recording = Recording(*length, _check_diagnostics(diagnostics, labelled.values()), final_state)
+    recording = Recording(*length, _check_diagnostics(diagnostics, everyone), final_state)
 
-    members, workers = list(labelled.values()), worker_devices(devices)
+    workers = worker_devices(devices)
     runs_per_agent = count_ids("seeds", seeds) * (
         1 if env_samples is None else count_ids("env_samples", env_samples)
     )
-    groups = group_agents(members, env, runs_per_agent, workers)
-    variables = merge_variables([recording.variables(members[group.positions[0]]) for group in groups])
-    runs = len(members) * runs_per_agent
-    in_flight = max(3 * g.tile_runs * bytes_per_run(variables) + g.tile_bytes for g in groups)
-    copies = 1 if out is None else 2  # results.nc is built in memory
+    groups = [group_agents(list(x.agents.values()), x.env, runs_per_agent, workers) for x in entries]
+    leaders = [own[group.positions[0]] for own, alike in zip(members, groups, strict=True) for group in alike]
+    variables = merge_variables([recording.variables(agent) for agent in leaders])
+    runs, run_bytes = len(everyone) * runs_per_agent, bytes_per_run(variables)
+    in_flight = max(3 * g.tile_runs * run_bytes + g.tile_bytes for alike in groups for g in alike)
+    copies = 1 + (out is not None) + (labels is not None)  # for results.nc, and to stack the environments
     check_memory(
-        copies * runs * bytes_per_run(variables) + min(runs, len(workers)) * in_flight,
+        copies * runs * run_bytes + min(runs, len(workers)) * in_flight,
         f"{runs:,} runs",
         "use fewer seeds, a larger record_every, fewer diagnostics or a smaller agent",
     )
 
-    layout = Layout(
-        env, list_ids("seeds", seeds), None if env_samples is None else list_ids("env_samples", env_samples)
-    )
-    results = Results(list(labelled), layout, variables)
-    configuration = describe_sweep(labelled, layout, recording)
-    dataset = Job(configuration, groups, recording, results, workers, progress).run(out)
-    if failed := int((~dataset["finite"]).sum()):
+    ids = list_ids("seeds", seeds), None if env_samples is None else list_ids("env_samples", env_samples)
+    parts = []
+    for entry, alike in zip(entries, groups, strict=True):
+        layout = Layout(entry.env, *ids)
+        results = Results(list(entry.agents), layout, variables)
+        parts.append(Part(describe_sweep(entry.agents, layout, recording), alike, results))
+    dataset = Job(parts, labels, recording, workers, progress).run(out)
+    if failed := runs - int(dataset["finite"].sum()):
         warnings.warn(
             f'{failed:,} of {runs:,} runs became NaN or infinite; see results["finite"]', stacklevel=2
         )
