@@ -63,7 +63,7 @@ class Subject(eqx.Module):
 class Rows(NamedTuple):
     """One run, padded with its last row."""
 
-    index: Int[Array, " time"]
+    position: Int[Array, " time"]  # in the log
     transitions: Transition
     available: Bool[Array, "time slot"] | None
     counts: Bool[Array, " time"]
@@ -149,7 +149,7 @@ class Likelihood:
         def run(tile: tuple[int, np.ndarray], device: Any, _: Any) -> None:
             group, at = tile
             members, rows = self._groups[group]
-            padded = np.pad(at, (0, self._tile_runs(*rows.index.shape) - len(at)), "edge")
+            padded = np.pad(at, (0, self._tile_runs(*rows.position.shape) - len(at)), "edge")
             own = jax.tree.map(
                 functools.partial(np.take, indices=members.searchsorted(runs[padded]), axis=0), rows
             )
@@ -162,7 +162,7 @@ class Likelihood:
             )
 
         for group, (members, rows) in enumerate(self._groups):
-            own, size = np.flatnonzero(np.isin(runs, members)), self._tile_runs(*rows.index.shape)
+            own, size = np.flatnonzero(np.isin(runs, members)), self._tile_runs(*rows.position.shape)
             tiles = [(group, own[start : start + size]) for start in range(0, len(own), size)]
             if tiles:  # the first compiles for the others
                 run(tiles[0], workers[0], None)

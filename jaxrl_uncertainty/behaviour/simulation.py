@@ -252,8 +252,8 @@ def simulate_like(likelihood: Likelihood, theta: Theta, seed: int) -> Simulated:
     columns = np.empty((3, len(log.run)), int)
     with jax.enable_x64():
         task = Task(
-            log.transitions._replace(observation=log.state.astype(np.int32)),
-            log.available,
+            log.transitions._replace(observation=jnp.asarray(log.state, np.int32)),
+            None if log.available is None else jnp.asarray(log.available),
             Index.of(log.state * log.menu.shape[1] + log.slot),
             None if log.terminated.all() else Index.of(log.state),
             Index.of(log.starts_episode),
@@ -268,11 +268,11 @@ def simulate_like(likelihood: Likelihood, theta: Theta, seed: int) -> Simulated:
 
 @for_tiles
 def _relive(subject: Subject, theta: Array, rows: Rows, task: Task) -> tuple[Array, Array, Array]:
-    agent, first = subject.agent(theta, rows.env), rows.index[0]
+    agent, first = subject.agent(theta, rows.env), rows.position[0]
 
     def trial(run: Run, row: Array) -> tuple[Run, tuple[Array, Array, Array]]:
         env, shown = (
-            LoggedTrial(task, jnp.array([first, row, rows.index[-1] + 1]), subject.envs[0].spec),
+            LoggedTrial(task, jnp.array([first, row, rows.position[-1] + 1]), subject.envs[0].spec),
             run.env_state,
         )
         run, transition = step(
@@ -281,4 +281,4 @@ def _relive(subject: Subject, theta: Array, rows: Rows, task: Task) -> tuple[Arr
         return run, (shown, transition.action, env.outcome(shown, transition.action))
 
     learning = begin(agent, fold_in(seed_key(task.seed), first))
-    return jax.lax.scan(trial, Run(*learning, first, task.transitions.observation[first]), rows.index)[1]
+    return jax.lax.scan(trial, Run(*learning, first, task.transitions.observation[first]), rows.position)[1]
