@@ -14,15 +14,18 @@ from ..common import Output, choose
 from . import commands, scaling
 
 PARTS = ["baselines", "scaling", "calls", "commands"]
+COMPARED = ["bcql", "bql", "catql", "qql", "eql", "q", "psrl"]
 
 
 def main(
     part: Annotated[
         list[str] | None, typer.Option(help=f"Any of {', '.join(PARTS)}; by default the first.")
     ] = None,
-    agent: Annotated[list[str] | None, typer.Option(help="For the other parts; by default all.")] = None,
+    agent: Annotated[
+        list[str] | None, typer.Option(help="By default all, or the papers' for the baselines.")
+    ] = None,
     size: Annotated[list[str] | None, typer.Option(help=f"For scaling: {'; '.join(scaling.SIZES)}.")] = None,
-    runs: Annotated[int, typer.Option(help="For the baselines.")] = 1024,
+    runs: Annotated[list[int] | None, typer.Option(help="For the baselines; by default 1 and 1,024.")] = None,
     steps: int = 4000,
     repeats: int = 3,
     other_bcql: Annotated[
@@ -39,7 +42,8 @@ def main(
     if "baselines" in parts:
         from . import baselines
 
-        output.table("baselines", pd.DataFrame(baselines.rows(runs, steps, repeats, other_bcql)))
+        rows = baselines.rows(agents if agent else COMPARED, runs or [1, 1024], steps, repeats, other_bcql)
+        output.table("baselines", pd.DataFrame(rows))
     if "scaling" in parts:
         output.table("scaling", pd.DataFrame(scaling.rows(agents, sizes, steps, repeats)))
     if "calls" in parts:

@@ -1,10 +1,9 @@
-"""Hand-written rlax loops on the modified loop, under `vmap` and `scan`, sharded over all devices.
+"""Hand-written rlax loops on the modified loop, under `vmap` and `scan`.
 
 They explore epsilon-greedily and tally only reward, so they do less per step than `sweep` does.
 """
 
 import functools
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,6 +15,8 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, PRNGKeyArray
 
 import jaxrl_uncertainty as ju
+
+from .timing import time_job
 
 EPSILON, LEARNING_RATE = 0.1, 0.2
 
@@ -75,9 +76,9 @@ def total_reward(learner: Learner, steps: int, mdp: Any, key: PRNGKeyArray) -> F
     return jax.lax.scan(step, (table, jnp.int32(0), jnp.zeros(())), jax.random.split(key, steps))[0][2]
 
 
-def steps_per_second(learner: Learner, runs: int, steps: int, repeats: int) -> float:
-    """The best of `repeats` calls after the one that compiles."""
-    mesh, by_run = Mesh(np.array(jax.local_devices()), "run"), PartitionSpec("run")
+def steps_per_second(learner: Learner, runs: int, steps: int, repeats: int, devices: int = 1) -> float:
+    """With the runs sharded over this many devices."""
+    mesh, by_run = Mesh(np.array(jax.local_devices()[:devices]), "run"), PartitionSpec("run")
     runs += -runs % mesh.size
     many = jax.vmap(functools.partial(total_reward, learner, steps))
     sharded = jax.jit(jax.shard_map(many, mesh=mesh, in_specs=by_run, out_specs=by_run, check_vma=False))
@@ -85,9 +86,4 @@ def steps_per_second(learner: Learner, runs: int, steps: int, repeats: int) -> f
         ju.sample_env(ju.make_env("modified-loop"), np.arange(runs)),
         jax.random.split(jax.random.key(0), runs),
     )
-    times = []
-    for _ in range(repeats + 1):
-        started = time.perf_counter()
-        sharded(*inputs).block_until_ready()
-        times.append(time.perf_counter() - started)
-    return runs * steps / min(times[1:])
+    return time_job(lambda: sharded(*inputs).block_until_ready(), runs * steps, repeats).steps_per_s

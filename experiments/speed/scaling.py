@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import jaxrl_uncertainty as ju
@@ -66,8 +67,8 @@ def rows(agents: Sequence[str], sizes: Sequence[str], steps: int, repeats: int) 
         yield {"agent": name, "size": case, "runs": size.runs, "steps": length, **timing._asdict()}
 
 
-def single_calls(agents: Sequence[str], calls: int = 200) -> Iterator[dict[str, Any]]:
-    """Microseconds for one jitted `act` and one `update`, as in a live environment's loop."""
+def single_calls(agents: Sequence[str], calls: int = 1000) -> Iterator[dict[str, Any]]:
+    """Microseconds for one jitted `act` and one `update`, as in a live loop, and for a call that only copies."""
     env, key = ju.make_env("modified-loop"), jax.random.key(0)
     step: Any = jax.device_put(ju.Transition._make(map(np.asarray, (0, 1, 0.0, 1, False, False))))
 
@@ -85,4 +86,5 @@ def single_calls(agents: Sequence[str], calls: int = 200) -> Iterator[dict[str, 
             microseconds(agent.act, key, state, step.observation),
             microseconds(agent.update, key, state, step),
         )
-        yield {"agent": name, "act_us": round(act), "update_us": round(update)}
+        empty = microseconds(lambda _, state, step: jax.tree.map(jnp.copy, state), key, state, step)
+        yield {"agent": name, "act_us": round(act), "update_us": round(update), "empty_call_us": round(empty)}

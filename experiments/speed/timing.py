@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 import jaxrl_uncertainty as ju
 
@@ -25,15 +26,31 @@ def seconds(job: Callable[[], Any]) -> float:
     return time.perf_counter() - started
 
 
-def time_sweep(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -> Timing:
-    """The whole of `sweep`, with drawing and solving the environments. The best warm call counts."""
-    # The baselines need a device for each core. `sweep` uses every core from the one that users have.
-    devices = jax.local_devices()[: 1 if jax.default_backend() == "cpu" else None]
-    first = seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices))
+def time_job(job: Callable[[], Any], steps: int, repeats: int) -> Timing:
+    """Of a job that takes `steps` in all. The best warm call counts."""
+    first = seconds(job)
     if first > LONG_SECONDS:
-        return Timing(math.nan, round(runs * steps / first))
-    warm = min(seconds(lambda: ju.sweep(agent, env, runs, steps, devices=devices)) for _ in range(repeats))
-    return Timing(round(max(first - warm, 0), 1), round(runs * steps / warm))
+        return Timing(math.nan, round(steps / first))
+    warm = min(seconds(job) for _ in range(repeats))
+    return Timing(round(max(first - warm, 0), 1), round(steps / warm))
+
+
+def time_sweep(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -> Timing:
+    """The whole of `sweep`, with drawing and solving the environments."""
+    # The baselines need a device for each core. `sweep` uses every core from the one that users have.
+    devices = jax.local_devices()[:1] if jax.default_backend() == "cpu" else None
+    return time_job(lambda: ju.sweep(agent, env, runs, steps, devices=devices), runs * steps, repeats)
+
+
+def time_rollouts(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -> Timing:
+    """A user's own `jit` of `rollout`, with `vmap` for several runs. It keeps the states and total rewards."""
+
+    def run(seed: jax.Array) -> tuple:
+        state, transitions = ju.rollout(agent, env, seed, steps)
+        return state, transitions.reward.sum()
+
+    jitted, seeds = (jax.jit(run), 0) if runs == 1 else (jax.jit(jax.vmap(run)), np.arange(runs))
+    return time_job(lambda: jax.block_until_ready(jitted(seeds)), runs * steps, repeats)
 
 
 def label(name: str, parameters: dict[str, Any]) -> str:

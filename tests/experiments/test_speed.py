@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import jaxrl_uncertainty as ju
-from experiments.speed import paper_bcql, rlax_loops
+from experiments.speed import paper_bcql, python_q, rlax_loops
 from experiments.speed.__main__ import main
 
 
@@ -29,3 +29,8 @@ def test_the_baselines_run():
     env = ju.make_env("modified-loop")
     assert paper_bcql.steps_per_second(ju.make_agent("bcql", env), env, steps=20) > 0
     assert rlax_loops.steps_per_second(rlax_loops.q_learner(), runs=3, steps=20, repeats=1) > 0
+
+
+def test_the_python_loop_learns():
+    mdp = ju.tabular_mdp([[[0, 1], [1, 0]], [[1, 0], [1, 0]]], [[0, 0.1], [1, 0]], discount=0.5)
+    np.testing.assert_allclose(python_q.learn(mdp, 20_000), ju.solve(mdp).q_values, atol=1e-3)

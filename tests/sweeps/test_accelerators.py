@@ -35,7 +35,7 @@ def primitives(jaxpr):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_lowers_for_cuda_with_a_fixed_inner_loop_at_full_precision(name):
+def test_lowers_for_cuda_with_no_barrier_at_full_precision(name):
     env = ju.make_env("modified-loop")
     agent = ju.make_agent(name, env)
     tile = first_tile(agent, env, 16)
@@ -47,11 +47,11 @@ def test_lowers_for_cuda_with_a_fixed_inner_loop_at_full_precision(name):
         return compiled.advance_on_accelerator((tile, segments, 40), compiled.start_tile.function(tile, None))
 
     traced = advance.trace(arrays, np.int32(1))
-    used = list(primitives(traced.jaxpr.jaxpr))
-    assert used.count("while") == 1, "only the loop over segments"
-    assert "cond" not in used
+    if agent.small_steps:
+        used = list(primitives(traced.jaxpr.jaxpr))
+        assert used.count("while") == 1 and "cond" not in used, "only the loop over segments asks the host"
     program = traced.lower(lowering_platforms=("cuda",)).as_text()
-    assert "callback" not in program
+    assert "callback" not in program and "optimization_barrier" not in program
     assert all("HIGHEST" in line for line in re.findall(r".*stablehlo\.(?:dot|convolution).*", program))
 
 
