@@ -15,8 +15,9 @@ from . import numba_psrl, paper_bcql, python_q, rlax_loops
 from .timing import label, time_rollouts, time_sweep
 
 ONE_RUN_LENGTH = 100  # times the steps of the others, so that it lasts long enough to time
+DEFAULT_BCQL = {"solver": None, "support": None, "prior": "uniform"}  # in place of the paper's presets
 SETTINGS: dict[str, list[dict[str, Any]]] = {
-    "bcql": [{"num_atoms": 12}, {"num_atoms": 51}, {"num_atoms": 51, "solver": "adaptive", "prior": None}],
+    "bcql": [{"num_atoms": 12}, {"num_atoms": 51}, {"num_atoms": 51, **DEFAULT_BCQL}],
     "catql": [{"num_atoms": 10}],
     "qql": [{"num_quantiles": 23}],
 }

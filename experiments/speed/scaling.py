@@ -68,7 +68,7 @@ def rows(agents: Sequence[str], sizes: Sequence[str], steps: int, repeats: int) 
 
 
 def single_calls(agents: Sequence[str], calls: int = 1000) -> Iterator[dict[str, Any]]:
-    """Microseconds for one jitted `act` and one `update`, as in a live loop, and for a call that only copies."""
+    """Microseconds for one jitted `act` and one `update`, as in a live loop, and for a mere copy."""
     env, key = ju.make_env("modified-loop"), jax.random.key(0)
     step: Any = jax.device_put(ju.Transition._make(map(np.asarray, (0, 1, 0.0, 1, False, False))))
 

@@ -43,7 +43,7 @@ def time_sweep(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -
 
 
 def time_rollouts(agent: ju.Agent, env: Any, runs: int, steps: int, repeats: int) -> Timing:
-    """A user's own `jit` of `rollout`, with `vmap` for several runs. It keeps the states and total rewards."""
+    """A user's own `jit` of `rollout`, with `vmap` for several runs. It keeps states and total rewards."""
 
     def run(seed: jax.Array) -> tuple:
         state, transitions = ju.rollout(agent, env, seed, steps)

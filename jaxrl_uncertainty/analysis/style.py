@@ -34,8 +34,6 @@ AGENT_COLOURS = {
     "qr-dqn": "#EE6677",
     "boot-dqn": "#DDAA33",
     "deep-eql": "#004488",
-    "kalman": "#AA4499",
-    "delta": "#66CCEE",
 }
 SPARE_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"]
 LINE_STYLES = ["-", "--", ":", "-.", (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1))]

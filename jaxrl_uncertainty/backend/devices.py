@@ -15,10 +15,11 @@ from .cgroups import cpu_quota
 
 # The settings that `with jax.NAME(value):` changes for one thread alone, such as debug_nans.
 THREAD_SETTINGS = [setting for setting in vars(jax).values() if isinstance(setting, type(jax.debug_nans))]
+THREADS_PER_ACCELERATOR = 4  # so that it has work while others compile, solve and add up on the host
 
 
 def worker_devices(devices: Sequence[Any] | None = None) -> list[Any]:
-    """The device of each worker thread: one for each accelerator, or one for each CPU core.
+    """The device of each worker thread: one for each CPU core, or a few for each accelerator.
 
     By default they are JAX's `default_device` if that is set, and otherwise all the local devices.
     """
@@ -26,7 +27,7 @@ def worker_devices(devices: Sequence[Any] | None = None) -> list[Any]:
         default = jax.default_device.value  # a device, a platform's name or None
         devices = [default] if isinstance(default, jax.Device) else jax.local_devices(backend=default)
     if devices[0].platform != "cpu":
-        return list(devices)
+        return list(devices) * THREADS_PER_ACCELERATOR
     return [devices[worker % len(devices)] for worker in range(max(cpu_cores(), len(devices)))]
 
 

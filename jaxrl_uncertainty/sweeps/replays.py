@@ -1,6 +1,5 @@
 """Replay many runs side by side, in tiles that keep every core or accelerator busy."""
 
-import math
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -89,8 +88,8 @@ def replay_runs(
                 time, ended = int(until), np.flatnonzero(length[: len(members)] == until)
                 on_pause(Pause(padded, time, ended, learning.state, rows[real], seen))
 
-    per_worker, run_bytes = math.ceil(len(runs.first) / len(workers)), device_bytes(state_shapes(learner))
-    size = runs_per_tile(per_worker, max(run_bytes, 1), learner.small_steps, workers)
+    run_bytes = max(device_bytes(state_shapes(learner)), 1)
+    size = runs_per_tile(len(runs.first), run_bytes, learner.small_steps, workers)
     share_out(run, _tiles(runs.length, max(size, FEWEST_RUNS)), workers)
 
 

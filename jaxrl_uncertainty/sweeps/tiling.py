@@ -23,6 +23,7 @@ from .compiled import Tile, World
 CPU_RUNS, CPU_CACHE_BYTES, VECTOR_WIDTH = 256, 2**19, 16
 CPU_TILE_BYTES = 2**23  # runs as large as a network's fill the registers alone, and only crowd each other
 ACCELERATOR_RUNS = 2**17
+UNKNOWN_DEVICE_BYTES = 2**32  # for an allocator that reports nothing
 MEMORY_PER_STATE = 4  # a tile's peak memory, in copies of its state
 
 
@@ -108,8 +109,8 @@ def group_agents(
     for (structure, leaves, _), members in alike.items():
         positions, numbers = zip(*members, strict=True)
         run_bytes = device_bytes((state_shapes(agents[positions[0]]), numbers[0])) + env_bytes
-        per_worker = math.ceil(len(members) * runs_per_agent / len(workers) / jax.process_count())
-        tile_runs = runs_per_tile(per_worker, max(run_bytes, 1), agents[positions[0]].small_steps, workers)
+        per_host = math.ceil(len(members) * runs_per_agent / jax.process_count())
+        tile_runs = runs_per_tile(per_host, max(run_bytes, 1), agents[positions[0]].small_steps, workers)
         stacked = jax.tree.map(lambda *values: np.stack(values), *numbers)
         static = jax.tree.unflatten(structure, leaves)
         groups.append(
@@ -118,18 +119,21 @@ def group_agents(
     return groups
 
 
-def runs_per_tile(per_worker: int, run_bytes: int, small_steps: bool, workers: Sequence[Any]) -> int:
+def runs_per_tile(runs: int, run_bytes: int, small_steps: bool, workers: Sequence[Any]) -> int:
     """The power of two that finishes soonest. Sweeps of similar sizes then share compiled programs."""
     if workers[0].platform == "cpu":
         in_cache = min(CPU_CACHE_BYTES // run_bytes, 2 * CPU_RUNS)
         # A table is read by the row, but a planner or a network passes over all its state.
         large = min(max(in_cache, 2 * VECTOR_WIDTH), CPU_RUNS, CPU_TILE_BYTES // run_bytes)
         wanted = max(in_cache, CPU_RUNS) if small_steps else large
-        memory = total_memory() / len(workers)
+        memory, at_once = total_memory() / 8 / len(workers), len(workers)  # the rest is for the results
     else:
-        wanted, memory = ACCELERATOR_RUNS, workers[0].memory_stats()["bytes_limit"]
-    most = max(1, min(wanted, int(memory / 8 / MEMORY_PER_STATE / run_bytes)))
+        wanted, at_once = ACCELERATOR_RUNS, len(set(workers))
+        # Final states pass through the host's memory too.
+        on_device = (workers[0].memory_stats() or {}).get("bytes_limit", UNKNOWN_DEVICE_BYTES)
+        memory = min(on_device * at_once, total_memory() / 2) / len(workers)
+    most = max(1, min(wanted, int(memory / MEMORY_PER_STATE / run_bytes)))
     fewest = min(most, VECTOR_WIDTH if small_steps else 1)
     sizes = [2**power for power in range(fewest.bit_length() - 1, most.bit_length())]
     overhead = wanted / 8  # what a step costs however few its runs, in runs
-    return min(sizes, key=lambda size: math.ceil(per_worker / size) * (size + overhead))
+    return min(sizes, key=lambda size: math.ceil(runs / at_once / size) * (size + overhead))

@@ -1,7 +1,7 @@
 """What can be checked of the accelerator path without one."""
 
 import re
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import equinox as eqx
 import jax
@@ -11,9 +11,8 @@ from jax.extend.core import jaxprs_in_params
 
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents import AGENTS
+from jaxrl_uncertainty.backend.devices import worker_devices
 from jaxrl_uncertainty.sweeps import compiled, tiling
-
-GPU = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": 60e9})
 
 
 def first_tile(agent, env, runs):
@@ -55,8 +54,15 @@ def test_lowers_for_cuda_with_no_barrier_at_full_precision(name):
     assert all("HIGHEST" in line for line in re.findall(r".*stablehlo\.(?:dot|convolution).*", program))
 
 
-@pytest.mark.parametrize(("states", "fewest", "most"), [(9, 2**16, 2**17), (100_000, 16, 512)])
-def test_tiles_fill_a_gpu_but_fit_in_it(states, fewest, most):
+@pytest.mark.parametrize(
+    ("states", "memory", "runs", "expected"),
+    [(9, 60e9, 10**6, 2**17), (9, 60e9, 1000, 1024), (100_000, 60e9, 10**6, 256), (100_000, None, 10**6, 16)],
+)
+def test_tiles_fill_a_gpu_but_fit_in_it(states, memory, runs, expected, monkeypatch):
+    monkeypatch.setattr(tiling, "total_memory", lambda: 128e9)
+    workers = worker_devices([Mock(platform="gpu", memory_stats=lambda: memory and {"bytes_limit": memory})])
     env = ju.make_env("random-mdp", num_states=states, num_actions=2)
-    (group,) = tiling.group_agents([ju.make_agent("bcql", env, num_atoms=12)], env, 10**6, [GPU])
-    assert fewest <= group.tile_runs <= most and group.tile_bytes < 60e9
+    agent = ju.make_agent("bcql", env, num_atoms=12, solver="published")
+    (group,) = tiling.group_agents([agent], ju.sample_env(env, 0), runs, workers)
+    assert group.tile_runs == expected
+    assert group.tile_bytes * len(workers) < (memory or tiling.UNKNOWN_DEVICE_BYTES)
