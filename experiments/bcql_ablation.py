@@ -26,7 +26,7 @@ WITH_RETURNS = ["default", "no level", "fixed atoms", "published"]
 class Ablated(CentredBelief):
     """`has` says which of PARTS are left in. It holds arrays, so that the variants compile once."""
 
-    has: dict[str, np.ndarray]
+    has: dict[str, np.ndarray] = eqx.field(kw_only=True)
 
     def fit_level(self, level: Level, share: Array, complement: Array, error: Array, steps: Array) -> Level:
         fitted = super().fit_level(level, share, complement, error, steps)
@@ -56,7 +56,9 @@ def variants(mdp: ju.TabularMDP) -> dict[str, Any]:
     return {
         "default": whole,
         **{f"no {part}": without(part, mdp) for part in PARTS},
-        "no forgetting": eqx.tree_at(lambda x: x.belief.values.learning_rate, whole, RescaledLinear(0)),
+        "a plain mean of targets": eqx.tree_at(
+            lambda x: x.belief.values.learning_rate, whole, RescaledLinear(0)
+        ),
         "no optimism passed back": eqx.tree_at(lambda x: x.belief.values.prior.reach, whole, np.zeros(())),
         "a count for each atom": without("", mdp, prior_strength=whole.belief.prior.size),
         "unweighted VPI": without("", mdp, exploration="vpi"),

@@ -35,6 +35,7 @@ from ..exploration import VPI
 from ..numerics.dirichlet import DirichletSolver, IncrementSolver, MinkaSolver
 from ..numerics.normal_gamma import MIN_SHAPE, NormalGamma
 from .belief_agent import BeliefAgent
+from .bounds import BOUNDS
 from .centring import centred_belief, centred_rate
 from .defaults import (
     agent_spec,
@@ -93,8 +94,8 @@ def bcql(
     `forgetting` is the share of its evidence that it loses at each step, for a world that changes.
     """
     spec, is_published = agent_spec(env, discount), solver is not None
-    strength, lost = check_number("prior_strength", prior_strength, low=1), check_forgetting(forgetting)
-    operator = choose("backup", backup, BACKUPS)
+    strength = check_number("prior_strength", prior_strength, *BOUNDS["prior_strength"])
+    operator, lost = choose("backup", backup, BACKUPS), check_forgetting(forgetting)
     if num_atoms is None and not isinstance(prior, str):
         num_atoms = max((*check_numbers("prior", prior).shape[-1:], 2))
     elif num_atoms is None:
@@ -259,7 +260,7 @@ def qql(
     rate = RescaledLinear(rescaled_rate(spec, QUANTILE_HORIZONS).delay, scale=QUANTILE_STEP * width)
     belief = QuantileBelief(
         prior_quantiles(env, bounds, prior, check_count("num_quantiles", num_quantiles, 1, MAX_QUANTILES)),
-        make_learning_rate(learning_rate, decay, rate, unit=width / 2, high=math.inf),
+        make_learning_rate(learning_rate, decay, rate, unit=width / 2),
         own_discount(spec),
         spec.spaces,
         backup=choose("backup", backup, BACKUPS),

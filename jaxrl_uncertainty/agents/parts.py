@@ -1,5 +1,6 @@
 """The recipe arguments that name a part: `exploration`, and `learning_rate` with its decay."""
 
+import math
 from collections.abc import Callable
 
 from ..core import ExplorationRule, InputError, PowerDecay, Schedule, Spec
@@ -7,6 +8,7 @@ from ..core.errors import check_name, check_number
 from ..core.plugins import is_reference, load_part
 from ..exploration import UCB, VPI, Boltzmann, CVaR, EpsilonGreedy, Greedy, Thompson
 from ..exploration.choice import WEIGHTS, choice_rule, choice_terms
+from .bounds import BOUNDS
 
 RULES: dict[str, Callable[..., ExplorationRule]] = {
     "vpi": VPI,
@@ -40,13 +42,16 @@ def make_rule(exploration: str | ExplorationRule, spec: Spec) -> ExplorationRule
 
 
 def make_learning_rate(
-    learning_rate: float | None, decay: float | None, default: Schedule, unit: float = 1.0, high: float = 1.0
+    learning_rate: float | None, decay: float | None, default: Schedule, unit: float | None = None
 ) -> Schedule:
     """The schedule learning_rate * n^-decay for a pair's n-th update, or `default` if neither is given.
 
-    A rate that is given alone is constant. A decay that is given alone starts from the rate `unit`.
+    A rate that is given alone is constant. A decay that is given alone starts from 1, or, for a rate in
+    units of reward, from `unit`.
     """
     if learning_rate is None and decay is None:
         return default
-    scale = unit if learning_rate is None else check_number("learning_rate", learning_rate, 0, high)
-    return PowerDecay(scale, 0.0 if decay is None else check_number("decay", decay, 0, 1))
+    low, high = BOUNDS["learning_rate"]
+    start, high = (high, high) if unit is None else (unit, math.inf)
+    scale = start if learning_rate is None else check_number("learning_rate", learning_rate, low, high)
+    return PowerDecay(scale, 0.0 if decay is None else check_number("decay", decay, *BOUNDS["decay"]))

@@ -27,8 +27,6 @@ AGENT_COLOURS = {
     "psrl": "#999933",
     "ucbvi": "#44AA99",
     "dyna-bcql": "#000000",
-    "kalman": "#661100",
-    "delta": "#6699CC",
     "dqn": "#AAAAAA",
     "c51": "#117733",
     "qr-dqn": "#EE6677",

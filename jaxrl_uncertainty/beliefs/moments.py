@@ -18,7 +18,7 @@ class MomentState(NamedTuple):
     q_mean: Float[Array, "state action"]
     average: Float[Array, "state action"]
     variance: Float[Array, "state action"]
-    doubt: Float[Array, "state action"]
+    initial_error: Float[Array, "state action"]
     visits: Int[Array, "state action"]
 
 
@@ -29,7 +29,7 @@ class MomentBelief(TemporalDifference):
     far less noisy than the estimate, so a lucky estimate does not raise its own beta. The `variance` is
     that of the noise in the targets, as the learning rate passes it on.
 
-    `doubt` is what is left of `initial_std`. It fades as the initial value does, through the same backups.
+    `initial_error` is what is left of `initial_std`. It fades as the initial value does, by the same backups.
     It is mostly common to a state's actions, so it widens the predicted spread but does not lower beta.
     So does `prior_noise` / sqrt(visits + 1), lest a few targets that happen to agree end exploration.
     """
@@ -41,11 +41,11 @@ class MomentBelief(TemporalDifference):
         self.backup.check(self.spaces, "std")
 
     def init(self, key: PRNGKeyArray) -> MomentState:
-        table, doubt = self.initial_table(), jnp.full(self.spaces, self.initial_std, float)
-        return MomentState(table, table, doubt**2, doubt, jnp.zeros(self.spaces, jnp.int32))
+        table, std = self.initial_table(), jnp.full(self.spaces, self.initial_std, float)
+        return MomentState(table, table, std**2, std, jnp.zeros(self.spaces, jnp.int32))
 
     def update(self, key: PRNGKeyArray, state: MomentState, transition: Transition) -> MomentState:
-        tie_key, *rounding_keys = subkeys(key, 4)
+        tie_key, estimate_key, average_key, error_key = subkeys(key, 4)
         pair = (transition.observation, transition.action)
         old = jax.tree.map(lambda table: read(table, *pair), state)
         ahead = jax.tree.map(lambda table: read(table, transition.next_observation), state)
@@ -56,23 +56,25 @@ class MomentBelief(TemporalDifference):
         )
         target = self.target(transition, self.backup.value(ahead.q_mean, evidence))
         mixture = self.backup.mixture(tie_key, ahead.q_mean, evidence)
-        next_doubt = self.discounted(transition, (mixture.weights * ahead.doubt[mixture.actions]).sum())
+        next_error = self.discounted(
+            transition, (mixture.weights * ahead.initial_error[mixture.actions]).sum()
+        )
 
         visits = old.visits + 1
         rate = self.learning_rate(visits)
-        estimate = move(rounding_keys[0], old.q_mean, target, rate)
+        estimate = move(estimate_key, old.q_mean, target, rate)
         new = MomentState(
             estimate,
-            move(rounding_keys[1], old.average, estimate, 2 / (visits + 1.0)),
+            move(average_key, old.average, estimate, 2 / (visits + 1.0)),
             (1 - rate) ** 2 * old.variance + (rate * (target - old.q_mean)) ** 2,
-            move(rounding_keys[2], old.doubt, next_doubt, rate),
+            move(error_key, old.initial_error, next_error, rate),
             visits,
         )
         return write(state, *pair, value=new)
 
     def predict(self, state: MomentState, observation: Observation) -> Gaussian:
         row = jax.tree.map(lambda table: read(table, observation), state)
-        variance = row.variance + row.doubt**2 + jnp.square(self.prior_noise) / (row.visits + 1)
+        variance = row.variance + row.initial_error**2 + jnp.square(self.prior_noise) / (row.visits + 1)
         return Gaussian(row.q_mean, safe_sqrt(variance))
 
     def visits(self, state: MomentState, observation: Observation) -> Int[Array, ""]:

@@ -39,21 +39,21 @@ def with_value_errors(
 
     Args:
         diagnostics: An agent's.
-        optimal: Q*, with minus infinity for unavailable actions, which are left out. None gives NaN.
+        optimal: Q*, or None for NaN. Infinite values, as of unavailable actions, are left out.
         terminal: States in which no agent ever acts. They are left out too.
     """
     q_mean, q_std = reported_values(diagnostics), reported_values(diagnostics, "q_std")
     if q_mean is None:
         return diagnostics
     truth = jnp.full_like(q_mean, jnp.nan) if optimal is None else jnp.asarray(optimal)
-    available, live = ~jnp.isneginf(truth), jnp.logical_not(terminal)
-    scored = available & live[..., None]
+    live = jnp.logical_not(terminal) & ~jnp.isinf(truth.max(-1))
+    scored = live[..., None] & ~jnp.isinf(truth)
     pairs = jnp.where(scored, q_mean, 0) - jnp.where(scored, truth, 0)
-    states = jnp.where(available, q_mean, -jnp.inf).max(-1) - truth.max(-1)
+    states = jnp.where(scored, q_mean, -jnp.inf).max(-1) - jnp.where(live, truth.max(-1), 0)
     means = [x.mean(where=mask) for y, mask in ((pairs, scored), (states, live)) for x in (y, abs(y))]
     if q_std is None:
         return diagnostics, ValueErrors(*means)
     widths = q_std[..., None] * ndtri((1 + np.array(LEVELS)) / 2)
-    excess = abs(pairs) - ROUNDING * jnp.finfo(pairs.dtype).eps * abs(truth)
+    excess = abs(pairs) - ROUNDING * jnp.finfo(pairs.dtype).eps * abs(jnp.where(scored, truth, 0))
     shares = (excess[..., None] <= widths).mean((0, 1), pairs.dtype, where=scored[..., None])
     return diagnostics, ValueErrors(*means), Coverage(shares[LEVELS.index(COVERAGE_LEVEL)], shares)

@@ -11,7 +11,9 @@ TAGS: dict[str, str] = {}
 RENAMED_FIELDS: dict[tuple[str, str], str] = {}
 
 # An array of a state that was renamed, in saved agents and results: "final_name_now": "final_saved_name".
-FORMER_ARRAY_NAMES: dict[str, str] = {}
+FORMER_ARRAY_NAMES: dict[str, str] = {
+    "final_initial_error": "final_doubt",
+}
 
 # Format 1, from 0.1.0 to 0.3.0, named a class by these modules. Its name there is its tag. Never edit this.
 FORMAT_1_CLASSES = {

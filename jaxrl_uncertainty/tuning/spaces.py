@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..agents import find_recipe, make_agent
+from ..agents.bounds import BOUNDS
 from ..beliefs import DirichletBelief
 from ..core import InputError, Problem
 from ..core.errors import check_count, check_name, keyword_defaults
@@ -18,10 +19,10 @@ LEVELS = 6  # values tried of a range of whole numbers. Most set a shape, and ea
 
 def default_space(name: str, env: Problem, fixed: Mapping[str, Any]) -> dict[str, Range]:
     """For Antonov and Dayan's agents, the parameters of their appendix D.1, on the scale of the prior."""
-    atoms, rates = Range(10, 50), Range(0.01, 1, log=True)
+    atoms, rates = Range(10, 50), Range(0.01, BOUNDS["learning_rate"][1], log=True)
     agent: Any = make_agent(name, env, **fixed)
     if name == "bcql":
-        space = {"num_atoms": atoms, "prior_strength": Range(1, 10, log=True)}
+        space = {"num_atoms": atoms, "prior_strength": Range(BOUNDS["prior_strength"][0], 10, log=True)}
         if not isinstance(agent.belief, DirichletBelief):  # the default's choices do not depend on its atoms
             del space["num_atoms"]
         elif getattr(env, "presets", "") != "modified-loop":  # off the paper's task, few atoms often do best
@@ -36,7 +37,7 @@ def default_space(name: str, env: Problem, fixed: Mapping[str, Any]) -> dict[str
         width = float(np.ptp(agent.belief.prior)) or 1.0
         space = {"num_quantiles": atoms, "learning_rate": Range(width / 2000, width / 5, log=True)}
     elif {"learning_rate", "decay"} <= keyword_defaults(find_recipe(name)).keys():
-        space = {"learning_rate": rates, "decay": Range(0, 1)}
+        space = {"learning_rate": rates, "decay": Range(*BOUNDS["decay"])}
     else:
         raise InputError(f"{name} has no default search space; name the parameters to search")
     return {parameter: values for parameter, values in space.items() if parameter not in fixed}

@@ -55,7 +55,7 @@ def test_scalar_agents_follow_their_updates(x64, name, parameters, value):
 
 def test_the_moments_follow_their_recurrences(x64):
     state, steps = run("eql", form="moments", initial_std=3.0, multiplier=0.5)
-    q, average, variance, doubt, visits = (np.full((4, 2), x) for x in (1.0, 1.0, 9.0, 3.0, 0))
+    q, average, variance, start, visits = (np.full((4, 2), x) for x in (1.0, 1.0, 9.0, 3.0, 0))
     for pair, reward, successor, discount in steps:
         beta = abs(np.subtract(*average[successor])) / variance[successor].sum()
         first = expit(beta * np.subtract(*q[successor]))
@@ -65,8 +65,8 @@ def test_the_moments_follow_their_recurrences(x64):
         q[pair] += rate * error
         average[pair] += 2 / (visits[pair] + 1) * (q[pair] - average[pair])
         variance[pair] = (1 - rate) ** 2 * variance[pair] + (rate * error) ** 2
-        doubt[pair] += rate * (discount * doubt[successor] @ [first, 1 - first] - doubt[pair])
-    np.testing.assert_allclose(state, [q, average, variance, doubt, visits], rtol=1e-6)
+        start[pair] += rate * (discount * start[successor] @ [first, 1 - first] - start[pair])
+    np.testing.assert_allclose(state, [q, average, variance, start, visits], rtol=1e-6)
 
 
 def test_independent_members_follow_the_papers_update(x64):

@@ -119,3 +119,9 @@ def test_errors_leave_out_terminal_states_and_unavailable_actions():
     np.testing.assert_allclose(figure.axes[0].lines[0].get_ydata(), expected)
     with pytest.raises(ju.InputError, match="sweep with diagnostics"):
         ju.plot_calibration(results.drop_vars("calibration"))
+
+
+def test_errors_leave_out_a_state_of_infinite_value():
+    mdp = ju.sparse_mdp([0, 1], 0, [0, 1], [3, -1], terminated=[True, False], discount=1)
+    results = ju.sweep(ju.make_agent("q", mdp, initial_value=1), mdp, 2, 1, diagnostics=True).isel(step=0)
+    assert (results["greedy_bias"] == -2).all() and (results["abs_error"] == 2).all()
