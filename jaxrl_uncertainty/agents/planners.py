@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from ..beliefs import DynaBelief, DynaPrior
+from ..beliefs.forgetting import check_forgetting
 from ..core import Agent, ExplorationRule, InputError, Problem, Spec
 from ..core.errors import check_count, check_flag, check_number, require
 from ..core.tracing import array_module, largest, smallest
@@ -26,31 +27,35 @@ TINY = 1e-6  # the least of a setting that is divided by
 
 def dyna_bcql(
     env: Problem,
-    optimism: float = 1.1,
-    headroom: float = 0.459,
-    untried_std: float = 0.749,
-    surprise_count: float = 0.02,
-    pooled_count: float = 0.25,
-    shrinkage: float = 1.0,
+    optimism: float = 1.35,
+    headroom: float = 0.32,
+    untried_std: float = 0.76,
+    surprise_count: float = 0.0135,
+    pooled_count: float = 0.5,
+    shrinkage: float = 0.5,
     neglect: float = 1.0,
     propagation: float = 1.0,
-    revisit_weight: float = 0.8,
+    revisit_weight: float = 0.6,
     optimistic: bool = True,
     num_atoms: int = 32,
     num_outcomes: int = 8,
     discount: float | None = None,
     exploration: str | ExplorationRule | None = None,
+    forgetting: float = 0.0,
 ) -> Agent:
     """Dirichlet beliefs about returns, rebuilt from remembered outcomes. Explores deeply with no tuning.
 
     `optimistic=False` suits a log: values count only on actions that were taken, and neglect adds no doubt.
+    `forgetting` is the share of its evidence that it loses at each step, for a world that changes.
     """
     spec, optimistic = _planning_spec(env, discount), check_flag("optimistic", optimistic)
     (low, high), (worst, best), scale = spec.reward_range(), spec.value_range(), _unknown_reward_scale(spec)
+    # Where episodes never end, values share a large common part. A state not yet rebuilt must have it too.
+    first = smallest(largest(0.0, worst), best) if spec.final_rewards else (worst + best) / 2
     prior = DynaPrior(
         reward_range=np.array([low, high]),
         reward_noise=np.array([spec.step_noise, spec.final_noise]),
-        initial_value=check_number("the initial value", smallest(largest(0.0, worst), best)),
+        initial_value=check_number("the initial value", first),
         scale=np.asarray(scale),
         headroom=check_number("headroom", headroom, low=0) * (best - worst) / scale,
         untried_std=check_number("untried_std", untried_std, low=TINY),
@@ -69,18 +74,19 @@ def dyna_bcql(
         check_count("num_atoms", num_atoms, 2, MAX_ATOMS),
         check_count("num_outcomes", num_outcomes, 1, MAX_OUTCOMES),
         optimistic,
+        check_forgetting(forgetting),
     )
     return BeliefAgent(belief, UCB(optimism) if exploration is None else make_rule(exploration, spec))
 
 
 def psrl(
     env: Problem,
-    transition_count: float = 0.000104,
-    reward_level: float = 0.495,
-    reward_spread: float = 0.302,
-    noise_scale: float = 0.178,
-    noise_floor: float = 0.0515,
-    noise_count: float = 9.28,
+    transition_count: float = 0.000345,
+    reward_level: float = 0.637,
+    reward_spread: float = 0.203,
+    noise_scale: float = 0.333,
+    noise_floor: float = 0.0657,
+    noise_count: float = 31.4,
     period: float = 0.115,
     discount: float | None = None,
     num_successors: int | None = None,
@@ -108,8 +114,8 @@ def psrl(
 
 def ucbvi(
     env: Problem,
-    variance_scale: float = 0.188,
-    count_scale: float = 0.0154,
+    variance_scale: float = 0.386,
+    count_scale: float = 0.0166,
     period: float = 0.129,
     discount: float | None = None,
     num_successors: int | None = None,

@@ -21,7 +21,7 @@ from ..core.value_errors import reported_values
 from ..loops.replay import belief_of
 from . import blueprints
 from .checksums import checksum_matches, with_checksum
-from .migrations import FORMER_ARRAY_NAMES
+from .migrations import FORMER_ARRAY_NAMES, upgrade_arrays
 
 FORMAT_VERSION = 2
 
@@ -38,11 +38,12 @@ class TrainedAgent(NamedTuple):
         if unselected := [axis for axis in ("env", "agent", "env_sample", "seed") if axis in run.dims]:
             raise InputError(f"select one {' and one '.join(unselected)} from the results first")
         arrays = {}
+        found = upgrade_arrays(agent, {str(name): array.values for name, array in run.items()})
         for name, _, like in named_arrays(state_shapes(agent), "final"):
-            if (stored := _stored_name(name, run)) not in run or run[stored].ndim != like.ndim:
+            if (stored := _stored_name(name, found)) not in found or found[stored].ndim != like.ndim:
                 raise InputError(f"the results lack {name}; sweep this agent with final_state=True")
             # Results are padded to the size of the largest agent.
-            arrays[name] = run[stored].values[tuple(map(slice, like.shape))]
+            arrays[name] = found[stored][tuple(map(slice, like.shape))]
         return cls(agent, _restore(agent, arrays))
 
     def action(self, observation: Any) -> int:
@@ -126,7 +127,7 @@ def load_agent(path: str | Path, **own: Any) -> TrainedAgent:
         raise
     except Exception as error:  # the readers of zip, NumPy and JSON each fail in many ways
         raise InputError(f"{path} is not a saved agent, or is damaged") from error
-    return TrainedAgent(agent, _restore(agent, arrays))
+    return TrainedAgent(agent, _restore(agent, upgrade_arrays(agent, arrays)))
 
 
 def _call(part: Any, method: str, *arguments: Any) -> Any:

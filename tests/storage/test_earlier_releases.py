@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path
 
 import equinox as eqx
+import jax
 import numpy as np
 import pytest
 import xarray as xr
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.core.labels import named_arrays
 from jaxrl_uncertainty.storage import blueprints, migrations
 from tests.sweeps.learner import sweep
 
@@ -83,3 +85,19 @@ def test_a_renaming_takes_one_line(monkeypatch, tmp_path):
     loaded = ju.load_agent(tmp_path / "renamed.npz")
     np.testing.assert_array_equal(loaded.state.q_mean, arrays["final_table"])
     assert isinstance(loaded.agent.belief.backup, ju.Max)
+
+
+def test_a_large_dyna_agent_is_given_the_bookkeeping_that_it_lacked():
+    """Its outcomes had the states last."""
+    env = ju.make_env("river-swim", num_states=70)
+    agent = ju.make_agent("dyna-bcql", env)
+    state = jax.tree.map(np.array, jax.jit(agent.init)(jax.random.key(0)))
+    state.outcomes.count[[3, 5], 1, 2], state.outcomes.successor[[3, 5], 1, 2], state.q_mean[1, 4] = 1, 4, 99
+    old = state._replace(outcomes=jax.tree.map(np.transpose, state.outcomes), books=None)
+    run = xr.Dataset(
+        {name: ([f"{name}{i}" for i in range(x.ndim)], x) for name, _, x in named_arrays(old, "final")}
+    )
+    loaded = ju.TrainedAgent.from_results(agent, run).state
+    assert eqx.tree_equal(jax.device_get(loaded._replace(books=None)), state._replace(books=None))
+    assert loaded.books.onward.mean[4] == pytest.approx(99 * env.discount)
+    assert loaded.books.queues.predecessors[4, :3].tolist() == [3, 5, 70]

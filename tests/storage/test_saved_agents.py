@@ -41,7 +41,9 @@ def test_format_1_opens_whole_and_can_go_on_learning(name, tmp_path):
         np.testing.assert_allclose(loaded.values(0).mean, VALUES_WHEN_SAVED[name], atol=0.01)
     loaded.save(tmp_path / "again.npz")
     with np.load(FOLDER / f"{name}.npz") as old, np.load(tmp_path / "again.npz") as new:
-        saved_again = [new[name].tobytes() for name in new]  # names may have changed
+        saved_again = [
+            x.tobytes() for name in new for x in (new[name], new[name].T)
+        ]  # names and axes may move
         assert all(old[name].tobytes() in saved_again for name in set(old) - {"header"})
     assert eqx.tree_equal(ju.load_agent(tmp_path / "again.npz"), loaded)
     step = ju.Transition._make(map(jax.numpy.asarray, (0, 1, 2.0, 0, False, False)))

@@ -4,18 +4,30 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int, Real
 
 from ...numerics.special import add_unbiased
+
+TRACE = 1e-12  # of a transition: less than this counts as none
 
 
 class Outcomes(NamedTuple):
     """Clusters of transitions that share a successor. Each transition is counted in exactly one."""
 
-    count: Int[Array, "outcome action state"]  # type: ignore[assignment]  # it hides tuple.count
-    successor: Int[Array, "outcome action state"]  # the number of states stands for termination
-    reward: Float[Array, "outcome action state"]  # their mean
-    scatter: Float[Array, "outcome action state"]  # their sum of squared deviations from it
+    # Whole numbers, unless evidence fades. The name hides tuple.count.
+    count: Real[Array, "state action outcome"]  # type: ignore[assignment]
+    successor: Int[Array, "state action outcome"]  # the number of states stands for termination
+    reward: Float[Array, "state action outcome"]  # their mean
+    scatter: Float[Array, "state action outcome"]  # their sum of squared deviations from it
+
+    def faded(self, kept: Float[Array, "..."]) -> "Outcomes":
+        """With only this share of each pair's evidence left."""
+        return self._replace(count=self.count * kept, scatter=self.scatter * kept)
+
+
+def at_least_a_trace(count: Real[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """A count that is safe to divide by."""
+    return jnp.maximum(count, TRACE)
 
 
 def remember(
@@ -32,13 +44,13 @@ def remember(
     Failing that, the rarer one's reward absorbs the difference between the successors' discounted
     values, `onward_mean`, so that the pair's mean and variance stay as they are.
     """
-    fresh = Outcomes(jnp.int32(1), successor, reward, jnp.zeros_like(reward))
+    fresh = Outcomes(jnp.ones_like(known.count[0]), successor, reward, jnp.zeros_like(reward))
     count, successor, reward, scatter = jax.tree.map(jnp.append, known, fresh)
     weight, slot = count.astype(reward.dtype), jnp.arange(len(count))
     mean, std = onward_mean[successor], onward_std[successor]
 
     # Entry [i, j] is about merging j into i.
-    share = weight / jnp.maximum(weight[:, None] + weight, 1)
+    share = weight / at_least_a_trace(weight[:, None] + weight)
     difference = (reward - reward[:, None]) + (mean - mean[:, None])
     hidden = weight[:, None] * share * difference**2
     allowed = (slot[:, None] != slot) & (count[:, None] >= count)

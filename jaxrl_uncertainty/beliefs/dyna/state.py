@@ -5,7 +5,30 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from ..forgetting import Clock
 from .outcomes import Outcomes
+from .queue import Queues
+from .survey import Survey
+
+
+class Onward(NamedTuple):
+    """The belief about each state's discounted value, and then about termination's."""
+
+    mean: Float[Array, " successor"]
+    std: Float[Array, " successor"]
+
+
+class Bookkeeping(NamedTuple):
+    """What spares a step from passing over the whole table."""
+
+    onward: Onward
+    tallies: Float[Array, "tally state"]  # as of each state's last rebuilding
+    survey: Survey
+    partial_survey: Survey
+    queues: Queues | None  # None where the whole table is rebuilt at every step
+    last_visit: Int[Array, " state"]  # the time at which each state's `recency` was right
+    episode_start: Int[Array, ""]
+    time: Int[Array, ""]
 
 
 class DynaState(NamedTuple):
@@ -22,6 +45,8 @@ class DynaState(NamedTuple):
     recency: Float[Array, " state"]  # this episode's visits, each discounted by its age
     revisits: Float[Array, " state"]  # the mean discounted number of later visits that follow one
     turn: Int[Array, ""]  # the pair whose atoms are refitted next
+    books: Bookkeeping
+    clock: Clock | None  # only where evidence fades
 
 
 class DynaPrior(NamedTuple):
