@@ -1,4 +1,8 @@
-"""Reinforcement learning agents that know what they don't know."""
+"""Reinforcement learning agents that know what they don't know.
+
+Start from `make_env`, `make_agent`, `sweep` and `summarize` to run experiments, or from `fit`, `estimate` and
+`compare` to model logged choices. `help(jaxrl_uncertainty.agents)` explains every agent's settings.
+"""
 
 import lazy_loader
 

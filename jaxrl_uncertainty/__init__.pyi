@@ -1,3 +1,4 @@
+from . import agents as agents
 from . import numerics as numerics
 from .agents import BeliefAgent as BeliefAgent
 from .agents import ClippingWarning as ClippingWarning

@@ -90,8 +90,27 @@ def bcql(
     """Bayesian Categorical Q-learning: Dirichlet beliefs about returns, explored by VPI.
 
     By default the belief discounts stale targets, and its atoms follow the returns unless a `support` or a
-    `prior` places them. With solver="published", or any other solver, it is Antonov and Dayan's exactly.
-    `forgetting` is the share of its evidence that it loses at each step, for a world that changes.
+    `prior` places them. With any `solver`, it is Algorithm C1 of Antonov and Dayan (2024) exactly.
+
+    Args:
+        env: The environment to build it for.
+        num_atoms: Points that carry the distribution of returns: 51 by default, or 3 to 13 with a `solver`.
+        support: The lowest and highest atom, which fixes the atoms. Returns beyond them are clipped.
+        prior: "uniform", "meta", "pooled-meta", or weights on even points across the support, of shape
+            [atom] or [state, action, atom].
+        prior_strength: At least 1: the total initial concentration, or with a `solver` the smallest.
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        discount: The agent's own, in place of the environment's.
+        solver: "published" (which is "increment"), "minka" or one from `numerics`, for the paper's update.
+        exploration: A rule, or its name. By default "vpi:30", or "vpi" with a `solver`.
+        backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
+        forgetting: The share of its evidence that it loses at each step, for a world that changes.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("bcql", ju.make_env("chain"), solver="published", num_atoms=12)
     """
     spec, is_published = agent_spec(env, discount), solver is not None
     strength = check_number("prior_strength", prior_strength, *BOUNDS["prior_strength"])
@@ -176,9 +195,29 @@ def bql(
 ) -> Agent:
     """Bayesian Q-learning: normal-gamma beliefs about Gaussian returns, explored by VPI.
 
-    The first predicted return has the mean and variance of `prior` on `support`. Of that variance,
-    `prior_variance` is uncertainty about Q, by default 90%, or half in episodes. The support limits nothing.
-    `forgetting` is the share of its evidence that it loses at each step, for a world that changes.
+    It is the agent of Dearden, Friedman and Russell (1998). The first predicted return has the mean and
+    variance of `prior` on `support`.
+
+    Args:
+        env: The environment to build it for.
+        updating: "mixture" for the closest normal-gamma to the mixture of posteriors, or "moment" to count
+            the target's mean and variance as one observation.
+        support: The range that places the prior. It clips nothing.
+        prior: "uniform", "meta", "pooled-meta", or weights on even points across the support, of shape
+            [atom] or [state, action, atom].
+        prior_variance: The part of the prior's variance that is about Q: by default 90%, or half in episodes.
+        prior_shape: The normal-gamma's initial shape, above 1.
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "thompson" or "ucb:1.5".
+        backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
+        forgetting: The share of its evidence that it loses at each step, for a world that changes.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("bql", ju.make_env("chain"), updating="moment")
     """
     spec = agent_spec(env, discount)
     check_name("updating", updating, UPDATES)
@@ -218,7 +257,26 @@ def catql(
 ) -> Agent:
     """Categorical Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI.
 
-    A rate that is given is constant unless `decay` is given too. By default it follows the horizon.
+    It is a baseline of Antonov and Dayan (2024): p += rate * (projected target - p).
+
+    Args:
+        env: The environment to build it for.
+        num_atoms: Points that carry the distribution of returns.
+        learning_rate: From 0 to 1. Alone, it is constant. By default it decays at a pace set by the horizon.
+        decay: A pair's n-th update has the rate learning_rate * n^-decay.
+        support: The lowest and highest atom. By default it is wide enough to clip nothing.
+        prior: "uniform", "meta", "pooled-meta", or weights on even points across the support, of shape
+            [atom] or [state, action, atom].
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "thompson" or "ucb:1.5".
+        backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("catql", ju.make_env("chain"), learning_rate=0.1)
     """
     spec = agent_spec(env, discount)
     bounds, probs = _prior_on_atoms(env, spec, num_atoms, support, prior, optimistic)
@@ -250,8 +308,28 @@ def qql(
 ) -> Agent:
     """Quantile Q-learning, at the rate learning_rate * n^-decay, explored by the return's VPI.
 
-    The rate is in the units of the rewards. One that is given is constant unless `decay` is given too.
-    By default it follows the support's width and the horizon. The support only places the prior.
+    It is a baseline of Antonov and Dayan (2024). The quantile at level tau moves by
+    rate * (tau - the share of targets below it).
+
+    Args:
+        env: The environment to build it for.
+        num_quantiles: At most 1,000.
+        learning_rate: In units of reward. Alone, it is constant. By default it follows the support's width
+            and the horizon.
+        decay: A pair's n-th update has the rate learning_rate * n^-decay.
+        support: The range that places the prior. It clips nothing.
+        prior: "uniform", "meta", "pooled-meta", or weights on even points across the support, of shape
+            [atom] or [state, action, atom].
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "thompson" or "ucb:1.5".
+        backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("qql", ju.make_env("chain"), num_quantiles=11)
     """
     spec = agent_spec(env, discount)
     # Outer quantiles move slowly, so a wide prior lingers. A step wider than the prior ends all optimism.

@@ -47,7 +47,26 @@ def q(
     exploration: str | ExplorationRule | None = None,
     backup: str | Backup = "max",
 ) -> Agent:
-    """Q-learning, by default epsilon-greedy with epsilon falling as 1 / sqrt(visits to the state)."""
+    """Q-learning, by default epsilon-greedy with epsilon falling as 1 / sqrt(visits to the state).
+
+    Q += rate * (reward + discount * max Q(next state) - Q).
+
+    Args:
+        env: The environment to build it for.
+        learning_rate: From 0 to 1. Alone, it is constant. By default it decays at a pace set by the horizon.
+        decay: A pair's n-th update has the rate learning_rate * n^-decay.
+        initial_value: One number, or a [state, action] table. By default it follows `optimistic`.
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "epsilon-greedy:0.1". By default epsilon decays.
+        backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("q", ju.make_env("chain"), learning_rate=0.1)
+    """
     spec = agent_spec(env, discount)
     rate = make_learning_rate(learning_rate, decay, rescaled_rate(spec, HORIZONS))
     belief = ScalarBelief(**_shared(spec, initial_value, optimistic, rate, backup))
@@ -67,7 +86,24 @@ def double_q(
 ) -> Agent:
     """Double Q-learning: one table chooses the next action, and the other values it.
 
-    By default it is epsilon-greedy, with a bonus for an action on which the tables disagree.
+    It is van Hasselt's (2010). By default it is epsilon-greedy, with a bonus for an action on which the
+    tables disagree.
+
+    Args:
+        env: The environment to build it for.
+        learning_rate: From 0 to 1. Alone, it is constant. By default it decays at a pace set by the horizon.
+        decay: A pair's n-th update has the rate learning_rate * n^-decay.
+        initial_value: One number, or a [state, action] table. By default it follows `optimistic`.
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "epsilon-greedy:0.1". By default epsilon decays.
+        backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("double-q", ju.make_env("chain"), decay=0.8)
     """
     spec = agent_spec(env, discount)
     rate = make_learning_rate(learning_rate, decay, _shared_rate(spec))
@@ -91,7 +127,26 @@ def soft_q(
 ) -> Agent:
     """Soft Q-learning: mellowmax at G-learning's beta = slope * steps, or at a constant beta.
 
-    By default beta is `cooling` times a pair's mean number of updates, over the size of the rewards.
+    The next state is worth log(E[exp(beta * Q)]) / beta, under the prior policy.
+
+    Args:
+        env: The environment to build it for.
+        slope: What beta gains at each step.
+        beta: A constant inverse temperature, in place of a slope.
+        cooling: With neither, beta is this times a pair's mean number of updates, over the rewards' size.
+        prior_policy: The weight of each action in the mellowmax.
+        learning_rate: From 0 to 1. Alone, it is constant. By default it decays at a pace set by the horizon.
+        decay: A pair's n-th update has the rate learning_rate * n^-decay.
+        initial_value: One number, or a [state, action] table. By default it follows `optimistic`.
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "epsilon-greedy:0.1". By default epsilon decays.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("soft-q", ju.make_env("chain"), beta=2.0)
     """
     if slope is not None and beta is not None:
         raise InputError("give soft-q a slope or a constant beta, not both")
@@ -116,7 +171,34 @@ def eql(
     exploration: str | ExplorationRule = "thompson",
     backup: str | Backup | None = None,
 ) -> Agent:
-    """Entropy-regularized Q-learning: a softmax backup, as soft as the estimates are uncertain."""
+    """Entropy-regularized Q-learning: a softmax backup, as soft as the estimates are uncertain.
+
+    It is the agent of Fox (2019). The backup's inverse temperature is multiplier * 2 |mean| / variance, of
+    the gap between two actions' values.
+
+    Args:
+        env: The environment to build it for.
+        form: How it measures its uncertainty: "centred" as the default bcql does, "moments" from its own
+            errors, or across an ensemble whose members are "bootstrap" or "independent".
+        multiplier: Of Fox's inverse temperature. By default 1.5, 0.25, 0.125 and 1, for those four forms.
+        num_members: In the two ensemble forms.
+        learning_rate: From 0 to 1. Alone, it is constant. By default it decays at a pace set by the horizon.
+        decay: A pair's n-th update has the rate learning_rate * n^-decay.
+        initial_value: One number, or a [state, action] table. By default it follows `optimistic`.
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        initial_std: The first uncertainty of each value. By default half the range of values, or for an
+            ensemble the size of a reward.
+        prior_noise: The noise that the other two forms expect of a target. By default twice the declared one.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "thompson" or "ucb:1.5".
+        backup: An operator or its name, in place of Fox's softmax.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("eql", ju.make_env("chain"), form="bootstrap")
+    """
     check_name("form", form, MULTIPLIERS)
     if backup is None:
         backup = Softmax(UnbiasedTemperature(MULTIPLIERS[form] if multiplier is None else multiplier))
@@ -169,7 +251,30 @@ def uql(
     discount: float | None = None,
     exploration: str | ExplorationRule | None = None,
 ) -> Agent:
-    """Unbiased soft Q-learning: an ensemble, and the mellowmax that matches its highest mean."""
+    """Unbiased soft Q-learning: an ensemble, and the mellowmax that matches its highest mean.
+
+    Its beta solves: the members' mean of mellowmax(Q) = the highest of their mean Q.
+
+    Args:
+        env: The environment to build it for.
+        multiplier: Of that inverse temperature.
+        prior_policy: The weight of each action in the mellowmax.
+        num_members: In the ensemble.
+        bootstrap: Whether each member learns from a random half of the transitions, or they take turns.
+        learning_rate: From 0 to 1. Alone, it is constant. By default it decays at a pace set by the horizon.
+        decay: A pair's n-th update has the rate learning_rate * n^-decay.
+        initial_value: One number, or a [state, action] table. By default it follows `optimistic`.
+        optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
+        initial_std: How far apart the members start. By default a tenth of the size of a reward.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name, such as "epsilon-greedy:0.1". By default epsilon decays.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("uql", ju.make_env("chain"), num_members=10)
+    """
     form = "bootstrap" if check_flag("bootstrap", bootstrap) else "independent"
     backup = Mellowmax(MatchedTemperature(multiplier), prior_policy)
     # Members that start far apart make the backup so soft that unexplored states look bad.

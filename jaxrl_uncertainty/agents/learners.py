@@ -44,6 +44,12 @@ def kalman(
         discount: The agent's own, in place of the environment's.
         exploration: A rule, or its name.
         backup: How it values the next state.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("kalman", ju.make_env("reversal-bandit"), drift_variance=0.01)
     """
     spec = agent_spec(env, discount)
     if prior_mean is None:
@@ -90,6 +96,12 @@ def delta(
         discount: The agent's own, in place of the environment's.
         exploration: A rule, or its name.
         backup: How it values the next state.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("delta", ju.make_env("reversal-bandit"), inverse_temperature=5)
     """
     spec = agent_spec(env, discount)
     rate = check_number("learning_rate", learning_rate, 0, 1)

@@ -49,15 +49,24 @@ def find_recipe(name: str) -> Callable[..., Agent | Belief]:
 
 
 def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
-    """A named agent for `env`. `jaxrl-uncertainty list` shows names and parameters.
+    """A named agent for `env`.
+
+    `help(ju.agents.bcql)` and `jaxrl-uncertainty list bcql` explain an agent's settings.
 
     Args:
-        name: One of ours, or a user's own recipe as module:name. If that returns a belief, VPI explores it.
+        name: bcql, bql, catql, qql, eql, q, double-q, soft-q, uql, dyna-bcql, psrl, ucbvi, kalman, delta,
+            dqn, c51, qr-dqn, boot-dqn or deep-eql. Or your own recipe as module:name; if that returns a
+            belief, VPI explores it.
         env: On a paper's own environment, that paper's settings are the defaults.
         **parameters: The recipe's settings. Continuous ones may be traced.
 
     Returns:
         The agent, which holds no state: `init` makes that.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("bql", ju.make_env("chain"), exploration="thompson")
+    >>> agent.exploration
+    Thompson()
     """
     recipe = find_recipe(name)
     check_parameters(name, recipe, parameters)
@@ -76,6 +85,13 @@ def make_agent(name: str, env: Problem, **parameters: Any) -> Agent:
 
 def make_grid(name: str, env: Problem, **choices: Sequence[Any]) -> dict[str, Agent]:
     """One agent for each combination of parameters, labelled by those that vary, ready for `sweep`.
+
+    Args:
+        name, env: As for `make_agent`.
+        **choices: For each parameter, a list of the values to try.
+
+    Returns:
+        The agents, by label.
 
     >>> from jaxrl_uncertainty import make_env
     >>> list(make_grid("bcql", make_env("bimodal-chain"), num_atoms=[12], prior_strength=[1, 2]))

@@ -43,6 +43,15 @@ def compare(models: Mapping[str, Estimate], *, folds: int = 4, progress: bool = 
 
     Returns:
         A table of the models, and one of each subject under each.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"action": list("aaabbabbbb"), "reward": [1, 0, 1, 0, 1, 0, 1, 1, 0, 1]})
+    >>> models = {f"rate {x}": ju.estimate(log, "delta", learning_rate=x) for x in (0.1, 0.5)}
+    >>> ju.compare(models, folds=0).models[["model", "bic"]].round(1)
+          model   bic
+    0  rate 0.1  16.1
+    1  rate 0.5  15.6
     """
     _check_models(models)
     if check_count("folds", folds, 0, 1000) == 1:
@@ -79,6 +88,13 @@ def recover_models(models: Mapping[str, Estimate], seed: int = 0, progress: bool
 
     Returns:
         The share of subjects, with a row for each `simulated` model and a column for each `best` one.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"action": list("aaabbabbbb"), "reward": [1, 0, 1, 0, 1, 0, 1, 1, 0, 1]})
+    >>> models = {f"rate {x}": ju.estimate(log, "delta", learning_rate=x) for x in (0.1, 0.5)}
+    >>> ju.recover_models(models).shape
+    (2, 2)
     """
     _check_models(models)
     shares = []

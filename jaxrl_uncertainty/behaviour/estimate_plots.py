@@ -16,7 +16,20 @@ PANEL_INCHES = 3.2
 
 
 def plot_estimate(found: Estimate) -> Figure:
-    """Each parameter's estimates in rising order, with their 95% intervals and the group's."""
+    """Each parameter's estimates in rising order, with their 95% intervals and the group's.
+
+    Args:
+        found: From `estimate`.
+
+    Returns:
+        The figure, with a panel for each parameter.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"action": list("aaabbabbbb"), "reward": [1, 0, 1, 0, 1, 0, 1, 1, 0, 1]})
+    >>> found = ju.estimate(log, "delta", learning_rate=0.5)
+    >>> figure = ju.plot_estimate(found)
+    """
     figure, panels = _panels(len(found.parameters))
     for axes, group in zip(panels, found.group.itertuples(), strict=False):
         name = group.parameter
@@ -38,7 +51,20 @@ def plot_estimate(found: Estimate) -> Figure:
 
 
 def plot_comparison(comparison: Comparison) -> Figure:
-    """Each model's BIC and held-out NLL above the best one's, and its share of the subjects."""
+    """Each model's BIC and held-out NLL above the best one's, and its share of the subjects.
+
+    Args:
+        comparison: From `compare`.
+
+    Returns:
+        The figure.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"action": list("aaabbabbbb"), "reward": [1, 0, 1, 0, 1, 0, 1, 1, 0, 1]})
+    >>> models = {f"rate {x}": ju.estimate(log, "delta", learning_rate=x) for x in (0.1, 0.5)}
+    >>> figure = ju.plot_comparison(ju.compare(models, folds=0))
+    """
     table = comparison.models
     costs = {"bic": "BIC above the best", "held_out_nll": "Held-out NLL above the best"}
     bars = {title: table[name] - table[name].min() for name, title in costs.items() if name in table}
@@ -61,7 +87,20 @@ def plot_comparison(comparison: Comparison) -> Figure:
 
 
 def plot_recovery(recovered: pd.DataFrame) -> Figure:
-    """Estimates against the truth, from `Estimate.recover`."""
+    """Estimates against the truth, from `Estimate.recover`.
+
+    Args:
+        recovered: From `Estimate.recover` or `Estimate.against`.
+
+    Returns:
+        The figure, with a panel for each parameter.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"action": list("aaabbabbbb"), "reward": [1, 0, 1, 0, 1, 0, 1, 1, 0, 1]})
+    >>> found = ju.estimate(log, "delta", learning_rate=0.5)
+    >>> figure = ju.plot_recovery(found.recover(seed=0))
+    """
     figure, panels = _panels(recovered["parameter"].nunique())
     for axes, (name, table) in zip(panels, recovered.groupby("parameter", sort=False), strict=False):
         _draw_intervals(axes, table["true"], table["estimate"], table["low"], table["high"])
@@ -74,7 +113,18 @@ def plot_recovery(recovered: pd.DataFrame) -> Figure:
 
 
 def plot_model_recovery(shares: pd.DataFrame) -> Figure:
-    """The confusion matrix from `recover_models`."""
+    """The confusion matrix from `recover_models`.
+
+    Args:
+        shares: A row for each simulated model, and a column for each best one.
+
+    Returns:
+        The figure.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> shares = pd.DataFrame([[0.9, 0.1], [0.2, 0.8]], ["delta", "kalman"], ["delta", "kalman"])
+    >>> figure = ju.plot_model_recovery(shares)
+    """
     figure = Figure(figsize=(2 + 0.8 * len(shares), 1.6 + 0.7 * len(shares)), layout="constrained")
     axes, labels = figure.add_subplot(), [str(label) for label in shares.index]
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)

@@ -170,6 +170,14 @@ def estimate(
 
     Returns:
         Tables of the subjects and of the group, which can simulate the subjects again.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"action": list("aaabbabbbb"), "reward": [1, 0, 1, 0, 1, 0, 1, 1, 0, 1]})
+    >>> found = ju.estimate(log, "delta", learning_rate=0.5)
+    >>> found.subjects[["inverse_temperature", "nll"]].round(1)
+       inverse_temperature  nll
+    0                  1.2  6.7
     """
     hierarchical = check_flag("hierarchical", hierarchical)
     likelihood = log_likelihood(log, agent, columns=columns, free=free, bounds=bounds, **settings)

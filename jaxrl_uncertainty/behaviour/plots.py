@@ -23,6 +23,16 @@ def plot_fit(fit: Fit) -> Figure:
     """A panel for each of the most visited states, with each action's distribution of returns.
 
     Subjects and blocks count equally. A belief that holds no such distribution shows its values instead.
+
+    Args:
+        fit: From `fit`.
+
+    Returns:
+        The figure.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> log = pd.DataFrame({"action": ["left", "right"] * 100, "reward": [1, 3] * 100})
+    >>> figure = ju.plot_fit(ju.fit(log))
     """
     values, returns = (
         None if x is None else x.assign(state=x.get("state", "")) for x in (fit.values, fit.returns)

@@ -65,6 +65,11 @@ def simulate(
 
     Returns:
         The columns subject, block, trial, state, action, reward, next_state, terminated and truncated.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> bandit = ju.tabular_mdp([[[1], [1]]], [[0, 1]], reward_std=1, terminal=[0])
+    >>> len(ju.simulate(bandit, "delta", {"learning_rate": [0.2, 0.6]}, trials=10))
+    20
     """
     check_env(env)
     check_tabular("simulate", env.spaces, env.name)

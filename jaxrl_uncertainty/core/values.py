@@ -96,6 +96,8 @@ class Restricted(ActionValues):
 
 
 class Gaussian(ActionValues):
+    """A Gaussian for each action."""
+
     mean: Float[Array, " action"]
     std: Float[Array, " action"]
 
@@ -110,6 +112,8 @@ class Gaussian(ActionValues):
 
 
 class StudentT(ActionValues):
+    """A Student's t distribution for each action, with `dof` degrees of freedom."""
+
     mean: Float[Array, " action"]
     scale: Float[Array, " action"]
     dof: Float[Array, " action"]

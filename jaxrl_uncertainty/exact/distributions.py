@@ -126,6 +126,10 @@ def meta_prior(
 
     Returns:
         Each pair's probabilities on the atoms.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> ju.meta_prior(ju.make_env("modified-loop"), [-5, 5, 15], samples=10).shape
+    (9, 2, 3)
     """
     if isinstance(env, Environment):
         raise InputError(f"a meta-prior needs a distribution over MDPs; {env.name} is a single MDP")

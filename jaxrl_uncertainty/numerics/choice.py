@@ -19,6 +19,10 @@ def random_argmax(key: PRNGKeyArray, scores: Float[Array, " action"]) -> Int[Arr
 
     Returns:
         The index.
+
+    >>> import jax
+    >>> int(random_argmax(jax.random.key(0), jnp.array([1.0, 3.0, 2.0])))
+    1
     """
     (scores,) = as_floats(scores)
     chex.assert_rank(scores, 1)

@@ -51,6 +51,12 @@ def load_results(*paths: str | Path) -> xr.Dataset:
 
     Returns:
         A Dataset like that of `sweep`.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> _ = ju.sweep(["q"], ju.make_env("chain"), seeds=[0, 1], steps=100, out="first")
+    >>> _ = ju.sweep(["q"], ju.make_env("chain"), seeds=[2, 3], steps=100, out="second")
+    >>> ju.load_results("first", "second")["seed"].values.tolist()
+    [0, 1, 2, 3]
     """
     if not paths:
         raise InputError("load_results needs one or more folders or files")

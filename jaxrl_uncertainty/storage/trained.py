@@ -111,6 +111,13 @@ def load_agent(path: str | Path, **own: Any) -> TrainedAgent:
 
     Returns:
         The agent and its state.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> env = ju.make_env("bimodal-chain")
+    >>> agent = ju.make_agent("bcql", env)
+    >>> ju.TrainedAgent(agent, ju.rollout(agent, env, seed=0, steps=4)[0]).save("agent.npz")
+    >>> int(ju.load_agent("agent.npz").action(0))
+    0
     """
     is_intact = checksum_matches(path)
     try:

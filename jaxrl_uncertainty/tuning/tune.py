@@ -62,6 +62,12 @@ def tune(
 
     Returns:
         The best settings and their agent, every candidate's score, and the test runs.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> space = {"learning_rate": ju.Range(0.01, 1, log=True)}
+    >>> tuning = ju.tune("q", ju.make_env("chain"), space, candidates=4, seeds=4, test_seeds=4, steps=100)
+    >>> list(tuning.best)
+    ['learning_rate']
     """
     fixed = dict(fixed or {})
     check_name("metric", metric, DIRECTIONS)

@@ -44,6 +44,13 @@ def test_list_shows_names_and_parameters(command):
     assert all(word in shown for word in ("bcql", "num_atoms=12", "modified-loop", "mode_offset=5.0"))
 
 
+def test_list_explains_one_name(command):
+    assert "prior_strength: At least 1" in command("list", "bcql").stdout
+    assert "buffer_size: Transitions" in command("list", "boot-dqn").stdout
+    assert "slip=0.2" in command("list", "chain").stdout
+    assert "did you mean 'bcql'" in command("list", "bqcl").stderr
+
+
 def test_help_does_not_import_jax(python):
     result = python("-X", "importtime", "-m", "jaxrl_uncertainty", "--help")
     assert "run" in result.stdout and "jaxlib" not in result.stderr

@@ -58,6 +58,9 @@ def from_gymnax(
 
     Returns:
         An environment with vector observations.
+
+    >>> from_gymnax("CartPole-v1").spaces.num_actions
+    2
     """
     name, env = (env, _make(env)) if isinstance(env, str) else (getattr(env, "name", ""), env)
     if not hasattr(env, "default_params"):
