@@ -1,33 +1,41 @@
-"""The docs are complete, and every Python example in them runs, each page in one namespace."""
+"""The reference is complete, and every Python example in the manual runs, each page in one namespace.
 
+`mkdocs build` checks the links.
+"""
+
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
 import jaxrl_uncertainty as ju
+from experiments.pictures import TUTORIALS, examples
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = {
-    page: blocks
-    for page in PAGES
-    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE))
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+RECIPES = {getattr(recipe, "func", recipe) for recipe in ju.agents.AGENTS.values()}
+PUBLIC = {
+    **{name: getattr(ju, name) for name in ju.__all__ if name not in ("agents", "numerics")},
+    **{f"numerics.{name}": getattr(ju.numerics, name) for name in ju.numerics.__all__},
+    **{f"agents.{recipe.__name__}": getattr(ju.agents, recipe.__name__) for recipe in RECIPES},
 }
+FUNCTIONS = sorted(name for name, item in PUBLIC.items() if not inspect.isclass(item))
 
 
-@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=pytest.mark.slow if page in TUTORIALS.values() else ())
+        for page in PAGES
+        if examples(page)
+    ],
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(EXAMPLES[page]), page.name, "exec"), {"__name__": "__main__"})
+    exec(compile(examples(page), page.name, "exec"), {"__name__": "__main__"})
 
 
-def test_the_reference_has_every_public_name():
-    listed = set(re.findall(r"`(?:ju\.)?(\w+)", (ROOT / "docs/api.md").read_text("utf-8")))
-    assert {*ju.__all__, *ju.numerics.__all__} <= listed
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_reference_has_every_public_name_once():
+    text = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    assert sorted(re.findall(r"^::: jaxrl_uncertainty\.(.+)", text, re.MULTILINE)) == sorted(PUBLIC)
