@@ -23,7 +23,8 @@ from .sheets import Sheet, letters
 
 MANY_ACTIONS = 100  # beyond it, a table has room only for each state's own actions
 FEW_ACTIONS = 20  # among more, a number such as 99 is likely to be one of them
-SUSPECT_ACTIONS = {"-1", "-9", "-99", "-999", "99", "999", "none", "miss", "missed", "timeout", "noresponse"}
+SUSPECT_NUMBERS = {"0", "-1", "-9", "-99", "-999", "99", "999"}
+SUSPECT_WORDS = re.compile(r"none|no(response|choice)|miss(ed|ing)?|timeout|omit(ted)?|omission|abort(ed)?")
 
 
 def find_missed(sheet: Sheet, roles: Roles, missed: Any) -> Bool[np.ndarray, " row"]:
@@ -39,7 +40,8 @@ def find_missed(sheet: Sheet, roles: Roles, missed: Any) -> Bool[np.ndarray, " r
     rewards = sheet.cells[roles["reward"][0]]
     for code, name in enumerate(names):
         own, others = rewards[codes == code], rewards[~absent & (codes != code)]
-        if spelling(name) in {"0", *SUSPECT_ACTIONS} and own.nunique() <= 1 < others.nunique():
+        suspect = spelling(name) in SUSPECT_NUMBERS or SUSPECT_WORDS.fullmatch(letters(name))
+        if suspect and own.nunique() <= 1 < others.nunique():
             question = (
                 f"the action {name!r} always has the same reward: does it mark a missed trial? "
                 f"If so, give missed={name!r} (--missed={name}); if not, missed=[] (--missed=)"

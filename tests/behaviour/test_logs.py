@@ -189,6 +189,9 @@ def test_a_code_for_missed_trials_is_asked_about_and_can_be_named():
         read_log(log)
     assert read_log(log, missed=-1).position.tolist() == [0, 2, 4, 5]
     assert list(read_log(log, missed=[]).actions) == [-1, 1, 2]
+    for word in ("omit", "No response", "time-out"):
+        with pytest.raises(ju.InputError, match="does it mark a missed trial"):
+            read_log(BANDIT.assign(action=["L", word, "R", word, "L", "R"]))
 
 
 def test_options_on_offer_come_from_a_list_or_from_several_columns():
