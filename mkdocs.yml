@@ -15,7 +15,7 @@ validation:
 theme:
   name: material
   font: false  # the site loads nothing from another host
-  features: [navigation.tabs, navigation.sections, navigation.footer, content.code.copy, search.highlight]
+  features: [navigation.tabs, navigation.sections, navigation.footer, toc.integrate, content.code.copy, search.highlight]
   palette:
     primary: blue grey
 extra_css: [theme/manual.css]
@@ -45,6 +45,7 @@ plugins:
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_bases: false
             show_root_heading: true
             show_root_full_path: false
             show_source: false
@@ -53,7 +54,7 @@ plugins:
 
 nav:
   - Home:
-      - index.md
+      - Overview: index.md
       - Changelog: changelog.md
       - Contributing: contributing.md
   - Tutorials:

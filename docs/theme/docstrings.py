@@ -1,12 +1,18 @@
-"""Lets mkdocstrings read docstrings that end in a bare doctest, as they do for `help()`."""
+"""Lets mkdocstrings read docstrings as they are written for `help()`."""
 
+import re
 import textwrap
 
 import griffe
 
 
-class BareExamples(griffe.Extension):
+class PlainDocstrings(griffe.Extension):
     def on_instance(self, *, obj, **_):
-        if obj.docstring and "\n>>> " in obj.docstring.value:
-            text, example = obj.docstring.value.split("\n>>> ", 1)
-            obj.docstring.value = f"{text}\nExamples:\n{textwrap.indent('>>> ' + example, '    ')}"
+        if not obj.docstring:
+            return
+        # Griffe would take the words before a colon for the returned type.
+        text = re.sub(r"(?m)^Returns:\n    ", "Returns:\n    : ", obj.docstring.value)
+        text, prompt, example = text.partition("\n>>> ")
+        if example:
+            text += "\nExamples:" + textwrap.indent(prompt + example, "    ")
+        obj.docstring.value = text

@@ -36,7 +36,15 @@ class ValueDiagnostics(NamedTuple):
 
 
 class BeliefAgent(Agent):
-    """Learns by its `belief`, and acts on that by its `exploration` rule."""
+    """An agent that learns by a belief, and acts on it by an exploration rule.
+
+    Attributes:
+        belief: Ours or your own.
+        exploration: A rule. One that needs something which the belief lacks is refused.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = BeliefAgent(ju.make_agent("bql", ju.make_env("chain")).belief, ju.UCB(width=1))
+    """
 
     belief: Belief
     exploration: ExplorationRule

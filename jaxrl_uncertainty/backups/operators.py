@@ -42,7 +42,10 @@ class Mixture(NamedTuple):
 
 
 class Backup(eqx.Module):
-    """`values` are the estimates to back up, such as one member's. `evidence` sets the temperature."""
+    """How the next state's action values combine into a target.
+
+    `values` are the estimates to back up, such as one ensemble member's. `evidence` sets the temperature.
+    """
 
     @abc.abstractmethod
     def value(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, ""]:

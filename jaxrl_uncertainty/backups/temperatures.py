@@ -14,13 +14,21 @@ from ..numerics.special import safe_sqrt
 
 
 class Evidence(NamedTuple):
-    """What a belief knows of a successor's action values. It leaves out what it does not have."""
+    """What a belief knows of a successor's action values. What it does not have is None.
+
+    Attributes:
+        mean: The estimate of each action's value.
+        std: Its standard deviation, which is not that of the return.
+        members: Each ensemble member's estimate.
+        updates: How many the belief has made.
+        available: Which actions can be taken, unless all can.
+    """
 
     mean: Float[Array, " action"]
-    std: Float[Array, " action"] | None = None  # of the estimate, not of the return
+    std: Float[Array, " action"] | None = None
     members: Float[Array, "action member"] | None = None
     updates: Real[Array, ""] | None = None
-    available: Bool[Array, " action"] | None = None  # None where every action is
+    available: Bool[Array, " action"] | None = None
 
     @classmethod
     def of_ensemble(
@@ -37,10 +45,13 @@ class Evidence(NamedTuple):
 
 
 class Temperature(eqx.Module):
+    """How a soft backup sets its inverse temperature beta, in units of 1 / reward."""
+
     needs: ClassVar[str] = "mean"  # the field of Evidence that it reads
 
     @abc.abstractmethod
-    def inverse(self, evidence: Evidence, prior: Float[ArrayLike, "#action"]) -> Float[Array, ""]: ...
+    def inverse(self, evidence: Evidence, prior: Float[ArrayLike, "#action"]) -> Float[Array, ""]:
+        """beta at this successor, under a prior policy."""
 
     def logits(self, values: Float[Array, " action"], evidence: Evidence) -> Float[Array, " action"]:
         """beta * values, up to a constant."""
@@ -48,6 +59,8 @@ class Temperature(eqx.Module):
 
 
 class ConstantTemperature(Temperature):
+    """The same `beta` at every step."""
+
     beta: Float[ArrayLike, ""]
 
     def __init__(self, beta: float) -> None:

@@ -23,10 +23,15 @@ QUANTILES = (np.arange(20_000) + 0.5) / 20_000  # of the quadrature for exceedan
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """The tables that docs/estimate.md describes."""
+    """What `compare` finds.
 
-    models: pd.DataFrame  # a row each
-    subjects: pd.DataFrame  # a row for each model and subject
+    Attributes:
+        models: A row for each model, with its scores.
+        subjects: A row for each model and subject.
+    """
+
+    models: pd.DataFrame
+    subjects: pd.DataFrame
 
     def __repr__(self) -> str:
         return self.models.to_string(index=False, float_format=lambda x: f"{x:.3f}")

@@ -26,10 +26,18 @@ MAX_STARTS = 1000
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    """The tables that docs/estimate.md describes."""
+    """What `estimate` finds.
 
-    subjects: pd.DataFrame  # a row each: the parameters, nll, bic, and how far to trust them
-    group: pd.DataFrame  # a row for each parameter
+    Attributes:
+        subjects: A row for each subject: the parameters, their intervals, `nll`, `bic` and `converged`.
+        group: A row for each parameter: its mean over subjects, with an interval.
+        hierarchical: Whether a group prior was fitted too.
+        starts: How many searches each subject had.
+        likelihood: The function that was maximised.
+    """
+
+    subjects: pd.DataFrame
+    group: pd.DataFrame
     hierarchical: bool
     starts: int
     likelihood: Likelihood = dataclasses.field(repr=False)

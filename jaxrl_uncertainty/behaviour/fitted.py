@@ -32,14 +32,23 @@ SECOND_PASS_BQL = {"support": (-2.0, 2.0), "prior_variance": 1.35}
 
 @dataclasses.dataclass(frozen=True)
 class Fit:
-    """The tables that docs/fit.md describes."""
+    """What `fit` finds.
 
-    values: pd.DataFrame  # what the whole log says of each pair
-    trials: pd.DataFrame  # what the learner believed just before each choice
-    returns: pd.DataFrame | None  # the most visited pairs' distributions, if the belief holds any
-    hindsight: bool  # whether `values` and `returns` come from a second pass
-    missed: int  # how many trials were skipped for want of a choice
-    model: str  # the agent and its choice rule
+    Attributes:
+        values: What the whole log says of each state and action.
+        trials: What the learner believed just before each choice.
+        returns: The most visited pairs' distributions of returns, if the belief holds any.
+        hindsight: Whether `values` and `returns` come from a second pass.
+        missed: How many trials were skipped for want of a choice.
+        model: The agent and its choice rule.
+    """
+
+    values: pd.DataFrame
+    trials: pd.DataFrame
+    returns: pd.DataFrame | None
+    hindsight: bool
+    missed: int
+    model: str
 
 
 def fit(

@@ -96,6 +96,7 @@ class Likelihood:
 
     @property
     def subjects(self) -> list[Any]:
+        """The subjects' labels, in the order of the results."""
         return self.log.subjects["subject"].tolist() if "subject" in self.log.roles else [None]
 
     def __call__(self, **parameters: Float[ArrayLike, "#subject"]) -> Float[Array, " subject"]:

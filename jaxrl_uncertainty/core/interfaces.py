@@ -28,7 +28,16 @@ Action = Int[Array, ""]
 
 
 class Transition(NamedTuple):
-    """One step of experience. Termination stops bootstrapping; truncation by a time limit does not."""
+    """One step of experience.
+
+    Attributes:
+        observation: Where the agent was: a state's index, or an array of floats.
+        action: What it did.
+        reward: What it was paid.
+        next_observation: Where that led, before any new episode began.
+        terminated: Whether the episode ended, which stops bootstrapping.
+        truncated: Whether a time limit cut the episode off, which does not.
+    """
 
     observation: Observation
     action: Action
@@ -39,7 +48,13 @@ class Transition(NamedTuple):
 
 
 class Feedback(NamedTuple):
-    """What an environment answers to an action."""
+    """What an environment answers to an action.
+
+    Attributes:
+        reward: What the action paid.
+        observation: Where it led.
+        terminated, truncated: As in a `Transition`.
+    """
 
     reward: Float[Array, ""]
     observation: Observation
@@ -76,10 +91,12 @@ class Environment(_HasSpec):
     """One decision problem, with a `name`, `spaces` and a `spec`."""
 
     @abc.abstractmethod
-    def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]: ...
+    def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]:
+        """Begin an episode. Returns the environment's own state, and the first observation."""
 
     @abc.abstractmethod
-    def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]: ...
+    def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]:
+        """Take an action. Returns the environment's next state, and what the agent is told."""
 
     def restart(self, key: PRNGKeyArray, state: Any) -> tuple[Any, Observation]:
         """Begin a later episode. A world that changes overrides this, to keep what outlasts an episode."""
@@ -90,7 +107,8 @@ class EnvironmentDistribution(_HasSpec):
     """A distribution over environments of one shape. Its `spec` covers every sample."""
 
     @abc.abstractmethod
-    def sample(self, key: PRNGKeyArray) -> Environment: ...
+    def sample(self, key: PRNGKeyArray) -> Environment:
+        """Draw one environment. It must work under `jit` and `vmap`."""
 
 
 Problem = Environment | EnvironmentDistribution
@@ -125,10 +143,12 @@ class Belief(_HasSpaces):
     small_steps: ClassVar[bool] = True  # as for an Agent
 
     @abc.abstractmethod
-    def init(self, key: PRNGKeyArray) -> Any: ...
+    def init(self, key: PRNGKeyArray) -> Any:
+        """The state before any experience: a pytree of arrays, usually a NamedTuple."""
 
     @abc.abstractmethod
-    def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any: ...
+    def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
+        """The state after learning from one transition, with the same shapes and types."""
 
     @abc.abstractmethod
     def predict(self, state: Any, observation: Observation) -> ActionValues:
@@ -156,7 +176,8 @@ class ExplorationRule(eqx.Module):
     """How an agent acts on a belief."""
 
     @abc.abstractmethod
-    def select(self, key: PRNGKeyArray, values: ActionValues) -> Action: ...
+    def select(self, key: PRNGKeyArray, values: ActionValues) -> Action:
+        """Choose an action, given the belief about each one's value."""
 
     def log_probs(self, values: ActionValues) -> Float[Array, " action"]:
         """The log probability of selecting each action. By default it is estimated from 4,096 draws."""
@@ -183,20 +204,32 @@ class ExplorationRule(eqx.Module):
 
 
 class Agent(_HasSpaces):
-    """All that the runner knows of an agent. Its `spaces` are its environment's."""
+    """A learner as three pure functions: `init`, `act` and `update`.
+
+    An agent holds only settings, and what it learns is a separate state. Its `spaces` are its environment's.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent, key = ju.make_agent("delta", ju.make_env("chain"), learning_rate=0.5), jax.random.key(0)
+    >>> state = agent.update(key, agent.init(key), ju.Transition(0, 1, 4.0, 0, True, False))
+    >>> print(agent.action_values(state, 0).mean)
+    [0. 2.]
+    """
 
     # Whether one step is too small to fill a vector register. `sweep` then pads a few runs to a full
     # register at little cost, so that they round exactly as in a large sweep. Planners and networks say no.
     small_steps: ClassVar[bool] = True
 
     @abc.abstractmethod
-    def init(self, key: PRNGKeyArray) -> Any: ...
+    def init(self, key: PRNGKeyArray) -> Any:
+        """The state before any experience: a pytree of arrays."""
 
     @abc.abstractmethod
-    def act(self, key: PRNGKeyArray, state: Any, observation: Observation) -> Action: ...
+    def act(self, key: PRNGKeyArray, state: Any, observation: Observation) -> Action:
+        """Choose an available action. The state does not change."""
 
     @abc.abstractmethod
-    def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any: ...
+    def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
+        """The state after learning from one transition, with the same shapes and types."""
 
     def log_probs(self, state: Any, observation: Observation) -> Float[Array, " action"]:
         """The log probability that `act` takes each action. By default it is estimated from 4,096 draws."""

@@ -10,6 +10,8 @@ from .errors import check_number
 
 
 class Schedule(eqx.Module):
+    """A number that changes with a count of visits, such as a learning rate or epsilon."""
+
     @abc.abstractmethod
     def __call__(self, count: Real[ArrayLike, "*shape"]) -> Float[Array, "*shape"]:
         """The value at the `count`-th visit. The first visit is 1."""

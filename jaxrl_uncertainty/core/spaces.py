@@ -12,7 +12,11 @@ from .errors import InputError
 
 
 class Spaces(NamedTuple):
-    """Numbered states and actions. As a tuple, it is the shape of a table of action values."""
+    """Numbered states and actions. As a tuple, it is the shape of a table of action values.
+
+    Attributes:
+        num_states, num_actions: Each is numbered from 0.
+    """
 
     num_states: int
     num_actions: int
@@ -78,7 +82,12 @@ class MaskedSpaces(Spaces):
 
 
 class VectorSpaces(NamedTuple):
-    """Observations that are arrays of floats. Only network agents fit these."""
+    """Observations that are arrays of floats. Only network agents fit these.
+
+    Attributes:
+        observation_shape: The shape of one observation.
+        num_actions: They are numbered from 0.
+    """
 
     observation_shape: tuple[int, ...]
     num_actions: int

@@ -15,16 +15,30 @@ NOISE_MARGIN = 4.0  # standard deviations of summed reward noise that a range of
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
-    """Everything that a default prior or support may use. None of it reveals the solution."""
+    """Everything that a default prior or support may use. None of it reveals the solution.
+
+    Attributes:
+        spaces: A `Spaces` or a `VectorSpaces`.
+        discount: From 0 to 1.
+        step_rewards: The lowest and highest mean reward of steps that do not terminate, or None if all do.
+        final_rewards: The same for steps that terminate, or None if none do.
+        step_noise, final_noise: The largest standard deviation of each kind of reward.
+        horizon: Every episode terminates within this many steps.
+        time_limit: Episodes are cut off here, which does not stop bootstrapping.
+
+    >>> from jaxrl_uncertainty import Spaces
+    >>> Spec(Spaces(16, 4), discount=0.5, step_rewards=(-1, 1), final_rewards=None).value_range()
+    (-2.0, 2.0)
+    """
 
     spaces: AnySpaces
     discount: float
-    step_rewards: tuple[float, float] | None  # range of mean rewards on steps that do not terminate
-    final_rewards: tuple[float, float] | None  # and on steps that do; None where there are no such steps
-    step_noise: float = 0.0  # the largest standard deviation of each kind of reward
+    step_rewards: tuple[float, float] | None
+    final_rewards: tuple[float, float] | None
+    step_noise: float = 0.0
     final_noise: float = 0.0
-    horizon: int | None = None  # every episode terminates within this many steps
-    time_limit: int | None = None  # episodes are cut off here, which does not stop bootstrapping
+    horizon: int | None = None
+    time_limit: int | None = None
 
     def reward_range(self) -> tuple[float, float]:
         """The range of mean rewards, on steps of either kind."""
@@ -34,6 +48,7 @@ class Spec:
         return min(ends), max(ends)
 
     def reward_noise(self) -> float:
+        """The largest standard deviation of a reward."""
         return max(self.step_noise, self.final_noise)
 
     def reward_scale(self) -> float:

@@ -21,7 +21,7 @@ from .tracing import array_module
 
 
 class ActionValues(eqx.Module):
-    """One independent distribution for each action."""
+    """One independent distribution for each action, with a `mean` and a `std`."""
 
     if TYPE_CHECKING:
 
@@ -38,7 +38,8 @@ class ActionValues(eqx.Module):
         """The expected distance past `threshold`, on the side away from the mean. 0 at infinity."""
 
     @abc.abstractmethod
-    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]: ...
+    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
+        """One draw of each action's value."""
 
     def vpi(self) -> Float[Array, " action"]:
         """The expected gain from learning each action's true value."""
@@ -96,7 +97,11 @@ class Restricted(ActionValues):
 
 
 class Gaussian(ActionValues):
-    """A Gaussian for each action."""
+    """A Gaussian for each action, given by its `mean` and `std`.
+
+    >>> print(Gaussian(mean=jnp.zeros(2), std=jnp.array([0.0, 1.0])).vpi().round(1))
+    [0.  0.4]
+    """
 
     mean: Float[Array, " action"]
     std: Float[Array, " action"]
@@ -112,7 +117,7 @@ class Gaussian(ActionValues):
 
 
 class StudentT(ActionValues):
-    """A Student's t distribution for each action, with `dof` degrees of freedom."""
+    """A Student's t distribution for each action: a `mean`, a `scale` and `dof` degrees of freedom."""
 
     mean: Float[Array, " action"]
     scale: Float[Array, " action"]

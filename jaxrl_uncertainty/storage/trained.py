@@ -27,7 +27,12 @@ FORMAT_VERSION = 2
 
 
 class TrainedAgent(NamedTuple):
-    """Queries take one observation: a state's index, or a vector."""
+    """An agent with what it has learnt, to query and to save. Queries take a state's index, or a vector.
+
+    Attributes:
+        agent: Its settings.
+        state: What it has learnt, as `rollout` returns it.
+    """
 
     agent: Agent
     state: Any
