@@ -95,10 +95,12 @@ nav:
           - distributional.md
           - estimators.md
           - dyna-bcql.md
+      - files.md
       - architecture.md
   - Results:
       - leaderboard.md
       - performance.md
+      - checks.md
       - Papers reproduced:
           - antonov-dayan.md
           - fox.md

@@ -43,7 +43,12 @@ def solve(
     """The solution of Q(s, a) = E[r + discount * max Q(s', .)], exact to each state's own rounding error.
 
     At discount 1 a value is the limit of the discounted ones. It is infinite where rewards or costs
-    go on for ever, which is refused only if episodes start there. Time limits play no part.
+    go on for ever, which is refused only if episodes start there. A loop whose rewards cancel to within
+    their rounding is free. Time limits play no part.
+
+    The method is policy iteration by gain and bias (Veinott 1969), with sparse factorisation, or a Krylov
+    method where the factors would fill in. With a `tolerance` it is modified policy iteration with Anderson
+    extrapolation, stopped by MacQueen's bounds, unless those close slowly or the discount is 1.
 
     Args:
         mdp: One tabular MDP, or a batch of sampled ones.
@@ -53,7 +58,8 @@ def solve(
         tolerance: Stop once every optimal value is proven to be within this, which is faster.
 
     Returns:
-        The action values, the state values, a policy that earns them, and each action's gap.
+        `q_values`, `values`, a `policy` that earns them, and `gaps`. A gap is max Q - Q: exactly 0 for a
+        tie within rounding, and infinite for an unavailable action.
 
     >>> from jaxrl_uncertainty import make_env
     >>> solve(make_env("bimodal-chain", discount=0.5)).q_values.ravel()
