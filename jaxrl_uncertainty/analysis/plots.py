@@ -18,6 +18,7 @@ LABELS = {
     "optimal_episode_share": "Share of optimal episodes",
     "total_reward": "Total reward",
     "episode_return": "Return per episode",
+    "greedy_return": "Return per greedy episode",
     "late_return": "Return per episode, last tenth",
     "q_mean": "Estimated Q",
     "q_variance": "Variance of the belief about Q",

@@ -88,7 +88,11 @@ class _HasSpec(_HasSpaces):
 
 
 class Environment(_HasSpec):
-    """One decision problem, with a `name`, `spaces` and a `spec`."""
+    """One decision problem, with a `name`, `spaces` and a `spec`.
+
+    One that has no table may have an `optimal_return`, the best expected sum of an episode's rewards. Its
+    regret is then how far each finished episode falls short of that.
+    """
 
     @abc.abstractmethod
     def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]:

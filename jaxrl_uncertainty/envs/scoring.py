@@ -3,7 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Shaped
+from jaxtyping import Array, ArrayLike, Float, Shaped
 
 from .changing import ChangingMDP
 from .features import FeatureEnv
@@ -15,6 +15,11 @@ def underlying_mdp(env: Any) -> TabularMDP | None:
     env = _without_features(env)
     mdp = env.stages if isinstance(env, ChangingMDP) else env
     return mdp if isinstance(mdp, TabularMDP) else None
+
+
+def optimal_return(env: Any) -> Float[ArrayLike, ""] | None:
+    """The best expected sum of an episode's rewards, if the environment declares it."""
+    return getattr(_without_features(env), "optimal_return", None)
 
 
 def rows_in_force(

@@ -15,7 +15,7 @@ from .descriptions import describe_ids, difference
 from .netcdf import read_results
 
 # Sweeps that differ only in these entries of their configurations can be merged.
-MERGEABLE = ("agents", "seeds", "env_samples", "diagnostics", "final_state", "merged_from")
+MERGEABLE = ("agents", "seeds", "env_samples", "diagnostics", "final_state", "eval_episodes", "merged_from")
 AXES = ("agent", "env_sample", "seed", "step")
 
 

@@ -17,7 +17,7 @@ from ..core import Agent, Environment
 from ..core.labels import named_arrays
 from ..core.shapes import with_arrays
 from ..core.value_errors import with_value_errors
-from ..envs.scoring import rows_in_force, underlying_mdp
+from ..envs.scoring import optimal_return, rows_in_force, underlying_mdp
 from ..loops.rollout import Run, start, step
 
 MAX_SEGMENTS = 100  # per call: it bounds the buffer of tallies, and covers a default sweep's points
@@ -139,6 +139,8 @@ def _step_and_tally(
     gap = 0.0 if world.gaps is None else read(world.gaps, progress.run.env_state.state, transition.action)
     ended, flawless = transition.terminated | transition.truncated, progress.flawless & (gap == 0)
     reward, earned = transition.reward, progress.earned + transition.reward
+    if world.gaps is None and (best := optimal_return(world.env)) is not None:
+        gap = jnp.where(ended, best - earned, 0)
     gained = Tally(reward, gap, weight * reward, ended, ended & flawless, jnp.where(ended, earned, 0))
     progress = Progress(run, flawless | ended, jnp.where(ended, 0, earned))
     return progress, jax.tree.map(jnp.add, tally, gained), weight * world.discount

@@ -25,6 +25,7 @@ from ..storage.netcdf import PARTS, RESULTS, attributes, read_results, write_res
 from . import hosts
 from .configuration import add_code, describe_together
 from .recording import Recording
+from .reporting import Callback, Reporter
 from .results import Results, stack_environments
 from .tiling import Group
 from .workers import run_tasks
@@ -48,6 +49,7 @@ class Job:
     recording: Recording
     workers: Sequence[Any]
     progress: bool
+    callback: Callback | None
 
     @property
     def configuration(self) -> dict[str, Any]:
@@ -150,10 +152,10 @@ class Job:
     def _run_share(self, tiles: Path | None) -> None:
         with Progress(console=Console(stderr=True), disable=not self._speaks) as bar:
             for index, part in enumerate(self.parts):
-                lead = "" if self.labels is None else f"{escape(self.labels[index])}: "
-                self._run_part(part, tiles and self._folders(tiles)[index], bar, lead)
+                label = None if self.labels is None else self.labels[index]
+                self._run_part(part, tiles and self._folders(tiles)[index], bar, label)
 
-    def _run_part(self, part: Part, tiles: Path | None, bar: Progress, lead: str) -> None:
+    def _run_part(self, part: Part, tiles: Path | None, bar: Progress, label: str | None) -> None:
         results, steps = part.results, self.recording.steps
         times, begun = self._scan(part, tiles) if tiles else (np.zeros(results.num_runs, np.int32), {})
         tasks = [
@@ -162,9 +164,13 @@ class Job:
             for task in results.layout.tasks(part.groups, hosts.own(runs), checkpoint)
         ]
         share = hosts.own(np.arange(results.num_runs))
+        lead = "" if label is None else f"{escape(label)}: "
         title = f"{lead}{len(share):,} runs x {steps:,} steps"
         line = bar.add_task(title, total=len(share) * steps, completed=int(times[share].sum()))
-        run_tasks(tasks, results, self.recording, self.workers, tiles, lambda n: bar.advance(line, n))
+        reporter = None if self.callback is None else Reporter(self.callback, label)
+        run_tasks(
+            tasks, results, self.recording, self.workers, tiles, reporter, lambda n: bar.advance(line, n)
+        )
 
     def _dataset(self) -> xr.Dataset:
         each = [part.results.dataset(self.recording) for part in self.parts]

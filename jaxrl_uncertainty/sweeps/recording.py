@@ -12,9 +12,11 @@ from ..core import Agent
 from ..core.errors import check_count
 from ..core.labels import axis_names, named_arrays
 from ..core.shapes import diagnostic_shapes, state_shapes
+from ..envs.scoring import optimal_return
 from ..loops.rollout import MAX_STEPS
 from ..storage.checkpoints import Checkpoint
-from .compiled import MAX_SEGMENTS, Tally, Tile, advance_tile, diagnose_tile
+from .compiled import MAX_SEGMENTS, Progress, Tally, Tile, advance_tile, diagnose_tile
+from .evaluation import evaluate_tile
 
 DEFAULT_POINTS = 100
 MAX_SEGMENT_STEPS = 1000  # summed in float32, then added up in float64
@@ -39,6 +41,7 @@ class Recording:
     record_every: int
     diagnostics: bool | Collection[str] = False
     final_state: bool = False
+    eval_episodes: int = 0
 
     @property
     def num_points(self) -> int:
@@ -57,6 +60,8 @@ class Recording:
         curves = ("cumulative_reward", "cumulative_regret", "reward_to_go", "episode_return")
         variables |= dict.fromkeys(curves, curve)
         variables["finite"] = Variable((), (), np.bool_)
+        if self.eval_episodes:
+            variables["greedy_return"] = curve
         if self.diagnostics:
             for name, axes, x in self.wanted(diagnostic_shapes(agent)):
                 variables[name] = Variable(
@@ -73,6 +78,13 @@ class Recording:
             names = [*names, "calibration"]  # the rest of what `plot_calibration` draws
         return (row for row in named_arrays(diagnostics) if isinstance(names, bool) or row[0] in names)
 
+    def look(self, tile: Tile, progress: Progress) -> Iterator[tuple[str, Any]]:
+        """What is recorded of the agents themselves at a point."""
+        if self.diagnostics:
+            yield from ((name, values) for name, _, values in self.wanted(diagnose_tile(tile, progress)))
+        if self.eval_episodes:
+            yield "greedy_return", evaluate_tile((tile, self.eval_episodes), progress)
+
     def chunks(self, start: int = 0) -> Iterator[tuple[range, int]]:
         """Runs of equally long segments: the point that each segment leads up to, and their length."""
         segments = (
@@ -81,8 +93,12 @@ class Recording:
             for first in range(begin, end, MAX_SEGMENT_STEPS)
             if first >= start
         )
-        # A call must stop at each point to read diagnostics, and may not lead up to one point twice.
-        most = 1 if self.diagnostics or self.record_every > MAX_SEGMENT_STEPS else MAX_SEGMENTS
+        # A call must stop at each point to look at the agents, and may not lead up to one point twice.
+        most = (
+            1
+            if self.diagnostics or self.eval_episodes or self.record_every > MAX_SEGMENT_STEPS
+            else MAX_SEGMENTS
+        )
         for length, alike in itertools.groupby(segments, lambda segment: segment[1]):
             for point, _ in alike:
                 rest = list(itertools.islice(alike, min(most, CHUNK_STEPS // length) - 1))  # noqa: B031
@@ -103,12 +119,16 @@ def record(
     points, discount = recording.points, np.asarray(tile.world.discount, np.float64)
     time, progress, snapshots = start
     sums = np.zeros((len(Tally._fields), len(points), len(np.asarray(tile.seed))))  # between points
+    if tile.world.gaps is None and optimal_return(tile.world.env) is None:
+        Tally(*sums).regret[1:] = np.nan
+    if tile.world.gaps is None:
+        Tally(*sums).optimal_episodes[1:] = np.nan
     if SUMS in snapshots:
         sums += np.moveaxis(snapshots.pop(SUMS), 0, -1)
 
     def take_snapshot() -> None:
-        if recording.diagnostics and (time % recording.record_every == 0 or time == recording.steps):
-            for name, _, values in recording.wanted(diagnose_tile(tile, progress)):
+        if time % recording.record_every == 0 or time == recording.steps:
+            for name, values in recording.look(tile, progress):
                 if name not in snapshots:
                     snapshots[name] = np.zeros((len(values), len(points), *values.shape[1:]), values.dtype)
                 snapshots[name][:, np.searchsorted(points, time)] = values
@@ -127,15 +147,19 @@ def record(
             length * len(targets), Checkpoint(time, progress, snapshots | {SUMS: np.moveaxis(sums, -1, 0)})
         )
 
-    totals = Tally(*sums)
-    if tile.world.gaps is None:
-        totals.regret[1:] = np.nan
-    results = _metrics(totals, points, discount)
+    results = _metrics(Tally(*sums), points, discount)
     state = {name: np.asarray(x) for name, _, x in named_arrays(progress.run.agent_state, "final")}
     watched = [results["total_reward"], *state.values()]
     results["finite"] = np.all([np.isfinite(x).reshape(len(x), -1).all(1) for x in watched], axis=0)
     results |= snapshots
     return results | state if recording.final_state else results
+
+
+def curves_so_far(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
+    """Each result that is one number for a run and a point. Those up to the checkpoint's time are final."""
+    _, _, snapshots = checkpoint
+    numbers = {name: values for name, values in snapshots.items() if values.ndim == 2}
+    return _curves(Tally(*np.moveaxis(snapshots[SUMS], 0, -1))) | numbers
 
 
 def _metrics(sums: Tally, points: np.ndarray, discount: np.ndarray) -> dict[str, np.ndarray]:
@@ -145,18 +169,23 @@ def _metrics(sums: Tally, points: np.ndarray, discount: np.ndarray) -> dict[str,
     for point, stride in reversed(list(enumerate(strides))):
         reward_to_go[point] = sums.discounted_reward[point + 1] + kept[stride] * reward_to_go[point + 1]
     episodes, regret = sums.episodes.sum(0), sums.regret.sum(0)
-    optimal_episodes = np.where(np.isnan(regret), np.nan, sums.optimal_episodes.sum(0))
     late = points > (1 - LATE_SHARE) * points[-1]
     return {
         "total_reward": sums.reward.sum(0),
         "regret": regret,
-        "optimal_episode_share": _per_episode(optimal_episodes, episodes),
+        "optimal_episode_share": _per_episode(sums.optimal_episodes.sum(0), episodes),
         "episodes": episodes,
         "late_return": _per_episode(sums.episode_returns[late].sum(0), sums.episodes[late].sum(0)),
+        "reward_to_go": reward_to_go.T,
+        **_curves(sums),
+    }
+
+
+def _curves(sums: Tally) -> dict[str, np.ndarray]:
+    return {
         "episode_return": _per_episode(sums.episode_returns, sums.episodes).T,
         "cumulative_reward": sums.reward.cumsum(0).T,
         "cumulative_regret": sums.regret.cumsum(0).T,
-        "reward_to_go": reward_to_go.T,
     }
 
 

@@ -18,10 +18,14 @@ from ..core.shapes import diagnostic_shapes
 from ..storage.folders import Destination
 from .configuration import describe_sweep
 from .entrants import Agents, agents_for_each, enter, label_environments
+from .evaluation import check_evaluation
 from .jobs import Job, Part
 from .recording import Recording, check_length
+from .reporting import Callback
 from .results import Results, bytes_per_run, merge_variables
 from .tiling import Layout, group_agents
+
+MAX_EVAL_EPISODES = 1000  # they are played side by side
 
 
 def sweep(
@@ -35,6 +39,8 @@ def sweep(
     record_every: int | None = None,
     diagnostics: bool | Collection[str] = False,
     final_state: bool = False,
+    eval_episodes: int = 0,
+    callback: Callback | None = None,
     out: str | Path | Destination | None = None,
     progress: bool = False,
     devices: Sequence[Any] | None = None,
@@ -56,6 +62,8 @@ def sweep(
         diagnostics: Also record the agents' diagnostics at each point: all of them, or those named.
             They include `bias` and `abs_error`, of the action values against the exact ones.
         final_state: Also keep each array of the agents' final states, as `final_<name>`.
+        eval_episodes: Greedy episodes to play at each point, without learning, for `greedy_return`.
+        callback: Called as `callback(run, step, metrics)` when a run reaches a point, to log it elsewhere.
         out: A folder to save to as the sweep goes, and to resume from. It ends up holding results.nc.
         progress: Show a progress bar.
         devices: The JAX devices to use. By default, JAX's `default_device` if set, or all local ones.
@@ -73,7 +81,13 @@ def sweep(
     members = [list(entry.agents.values()) for entry in entries]
     everyone = [agent for agents in members for agent in agents]
     length = check_length(steps, record_every)
-    recording = Recording(*length, _check_diagnostics(diagnostics, everyone), final_state)
+    episodes = check_count("eval_episodes", eval_episodes, 0, MAX_EVAL_EPISODES)
+    recording = Recording(*length, _check_diagnostics(diagnostics, everyone), final_state, episodes)
+    if episodes:
+        for entry in entries:
+            check_evaluation(entry.env, entry.agents, sampling)
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of (run, step, metrics), not {callback!r}")
 
     workers = worker_devices(devices)
     runs_per_agent = count_ids("seeds", seeds) * (
@@ -97,7 +111,7 @@ def sweep(
         layout = Layout(entry.env, *ids)
         results = Results(list(entry.agents), layout, variables)
         parts.append(Part(describe_sweep(entry.agents, layout, recording), alike, results))
-    dataset = Job(parts, labels, recording, workers, progress).run(out)
+    dataset = Job(parts, labels, recording, workers, progress, callback).run(out)
     if failed := runs - int(dataset["finite"].sum()):
         warnings.warn(
             f'{failed:,} of {runs:,} runs became NaN or infinite; see results["finite"]', stacklevel=2

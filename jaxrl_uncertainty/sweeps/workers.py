@@ -14,6 +14,7 @@ from ..backend.devices import share_out
 from ..storage.checkpoints import Checkpoint, load_checkpoint, save_tile
 from .compiled import advance_tile, start_tile
 from .recording import Recording, record
+from .reporting import Reporter
 from .results import Results
 from .tiling import Task
 
@@ -26,6 +27,7 @@ def run_tasks(
     recording: Recording,
     workers: Sequence[Any],
     folder: Path | None,
+    reporter: Reporter | None,
     on_steps: Callable[[int], None],
 ) -> None:
     """Add each task's runs to `results`, and save them in `folder`. An error or Ctrl-C stops them all."""
@@ -41,6 +43,8 @@ def run_tasks(
         def on_chunk(steps: int, checkpoint: Checkpoint) -> None:
             nonlocal saved_at
             on_steps(steps * len(task.runs))
+            if reporter:
+                reporter.report(results, recording, task.runs, steps, checkpoint)
             if checkpoint.time == recording.steps:
                 return
             stopping = stop.is_set()

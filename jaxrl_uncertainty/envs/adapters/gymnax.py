@@ -6,7 +6,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ...backend.keys import seed_key
 from ...core import Action, AnySpaces, Environment, Feedback, InputError, Observation, Spec, VectorSpaces
@@ -21,6 +21,7 @@ class GymnaxEnv(Environment):
     env: Any = eqx.field(static=True)
     name: str = eqx.field(static=True)
     spec: Spec = eqx.field(static=True)
+    optimal_return: Float[ArrayLike, ""] | None = None
 
     @property
     def spaces(self) -> AnySpaces:
@@ -43,7 +44,12 @@ class GymnaxEnv(Environment):
 
 
 def from_gymnax(
-    env: Any, /, discount: float = 0.99, reward_range: tuple[float, float] | None = None, **params: Any
+    env: Any,
+    /,
+    discount: float = 0.99,
+    reward_range: tuple[float, float] | None = None,
+    optimal_return: float | None = None,
+    **params: Any,
 ) -> Environment:
     """A gymnax environment with discrete actions, or the one with that name.
 
@@ -54,6 +60,7 @@ def from_gymnax(
         env: The environment, or its name.
         discount: From 0 to 1.
         reward_range: The lowest and highest reward of a step.
+        optimal_return: The best expected sum of an episode's rewards, from which regret is counted.
         **params: Such as `max_steps_in_episode`.
 
     Returns:
@@ -83,7 +90,8 @@ def from_gymnax(
         final_rewards=rewards,
         time_limit=check_count("max_steps_in_episode", settings.max_steps_in_episode),
     )
-    return GymnaxEnv(settings, env, name, spec)
+    best = None if optimal_return is None else check_number("optimal_return", optimal_return)
+    return GymnaxEnv(settings, env, name, spec, best)
 
 
 def _in_32_bits(method: Any, key: PRNGKeyArray, *arguments: Any) -> Any:
