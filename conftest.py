@@ -1,10 +1,10 @@
-"""How the examples in docstrings run."""
+"""How the examples in docstrings run. One that compiles a run is left to CI, as in the manual."""
 
 import re
 
 import pytest
 
-COMPILES = re.compile(r"ju\.(sweep|same_stream|tune|fit|estimate|simulate|meta_prior|rollout)\(")
+COMPILES = re.compile(r"ju\.(sweep|same_stream|tune|fit|estimate|simulate|meta_prior|rollout|check_agent)\(")
 
 
 def pytest_itemcollected(item):

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import jaxrl_uncertainty as ju
-from experiments.pictures import TUTORIALS, examples
+from conftest import COMPILES
+from experiments.pictures import examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -23,14 +24,12 @@ PUBLIC = {
 FUNCTIONS = sorted(name for name, item in PUBLIC.items() if not inspect.isclass(item))
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=pytest.mark.slow if page in TUTORIALS.values() else ())
-        for page in PAGES
-        if examples(page)
-    ],
-)
+def case(page):
+    compiles = COMPILES.search(examples(page)) or "jax.jit" in examples(page)
+    return pytest.param(page, id=page.name, marks=pytest.mark.slow if compiles else ())
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if examples(page)])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile(examples(page), page.name, "exec"), {"__name__": "__main__"})
