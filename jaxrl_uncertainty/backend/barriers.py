@@ -8,9 +8,10 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 barrier = Primitive("materialise")
-barrier.def_impl(lambda x: x)
-barrier.def_abstract_eval(lambda x: x)
-ad.deflinear2(barrier, lambda cotangent, _: [cotangent])
-batching.defvectorized(barrier)
-mlir.register_lowering(barrier, lambda _, x: [x])
-mlir.register_lowering(barrier, mlir.lower_fun(jax.lax.optimization_barrier, multiple_results=False), "cpu")
+barrier.multiple_results = True
+barrier.def_impl(lambda *arrays: arrays)
+barrier.def_abstract_eval(lambda *arrays: arrays)
+ad.primitive_jvps[barrier] = lambda primals, tangents: (barrier.bind(*primals), tangents)
+batching.primitive_batchers[barrier] = lambda arrays, axes: (barrier.bind(*arrays), axes)
+mlir.register_lowering(barrier, lambda _, *arrays: arrays)
+mlir.register_lowering(barrier, mlir.lower_fun(lambda *arrays: jax.lax.optimization_barrier(arrays)), "cpu")

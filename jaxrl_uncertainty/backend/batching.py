@@ -48,7 +48,8 @@ def leading_index(like: Shaped[Array, "n *runs"]) -> Int[Array, "n *runs"]:
 
 def materialise[Tree](tree: Tree) -> Tree:
     """Compute these arrays once. XLA would otherwise repeat the work inside each reader's scalar loop."""
-    return jax.tree.map(lambda x: barrier.bind(jnp.asarray(x)), tree)
+    leaves, structure = jax.tree.flatten(tree)
+    return jax.tree.unflatten(structure, barrier.bind(*map(jnp.asarray, leaves))) if leaves else tree
 
 
 def total(x: Float[Array, "n *runs"]) -> Float[Array, "*runs"]:
@@ -85,10 +86,11 @@ def write[Tree](tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
 
     def write_one(table: Shaped[Array, "..."], entry: Shaped[ArrayLike, "..."]) -> Shaped[Array, "..."]:
         place = _place(table, index)
-        rows = place.set(materialise(entry), mode="drop", wrap_negative_indices=False)
+        rows = place.set(entry, mode="drop", wrap_negative_indices=False)
         return rows.reshape(table.shape)
 
-    return jax.tree.map(write_one, tables, value)
+    # Every write then waits for all the reads behind any value, so no table needs copying.
+    return jax.tree.map(write_one, tables, materialise(value))
 
 
 def _place(table: Shaped[Array, "..."], index: tuple[Any, ...]) -> Any:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
+from ..backend.batching import materialise
 from ..backend.kernels import as_loop_kernel
 from ..backend.keys import seed_key
 from ..core import ActionValues, Agent, Belief, InputError, Transition
@@ -90,7 +91,10 @@ def _replay(
 
 
 def _step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:
-    return learn(learner, learning, transition), learner.action_values(learning.state, transition.observation)
+    values = learner.action_values(learning.state, transition.observation)
+    # The update must wait for these reads, or its tables would be copied.
+    arrays, transition = materialise((eqx.filter(values, eqx.is_array), transition))
+    return learn(learner, learning, transition), eqx.combine(arrays, values)
 
 
 def _guarded_step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:

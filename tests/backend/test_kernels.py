@@ -1,48 +1,42 @@
+import re
+
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import jaxrl_uncertainty as ju
-from jaxrl_uncertainty.backend.kernel_lowering import MAX_REDUCED, copies_that_fit
-from jaxrl_uncertainty.backend.kernels import as_kernel, as_loop_kernel
+from jaxrl_uncertainty.backend.kernels import CAN_MARK, as_kernel, as_loop_kernel
 
-TABLE = np.arange(60, dtype=np.float32).reshape(5, 4, 3)
-ROWS = np.array([3, 7, 0, 3])  # one is out of range, and one is repeated
+TABLE = np.arange(60, dtype=np.float32).reshape(20, 3)
 
 
-def is_one_kernel(function, *arguments):
-    return (
-        "xla_cpu_small_call"
-        in jax.jit(function).trace(*arguments).lower(lowering_platforms=("cpu",)).as_text()
-    )
+def is_marked(function, *arguments):
+    return "xla_cpu_small_call" in jax.jit(function).lower(*arguments).as_text()
 
 
 @pytest.mark.parametrize(
-    "function",
+    "change",
     [
-        lambda x, i: x.at[i[:3]].set(-x[:3]),
-        lambda x, i: x.at[:, i].add(x, mode="clip"),
-        lambda x, i: x.at[i, 1:3, i % 3].add(x[:4, :2, 0]),
-        lambda x, i: jax.vmap(lambda row, k: row.at[k].set(row[0] + 1), (1, 0))(x, i),
-        lambda x, i: jax.grad(lambda x: (x[i] ** 2).sum())(x),
-        lambda x, i: jax.random.uniform(jax.random.split(jax.random.fold_in(jax.random.key(0), i[0]))[1], 3),
-        lambda x, i: jnp.resize(x, (65, 63)).sum(0) + jnp.resize(x, (63, 65)) @ jnp.resize(x, 65),
+        lambda x: x.at[np.array([3, 70, 3])].add(x[:3]),
+        lambda x: jnp.sort(-x, 0),
+        lambda x: x / jnp.linalg.svdvals(x)[0],
+        lambda x: x + jnp.resize(x, (1000, 100)).mean(0)[0],
+        lambda x: jax.pure_callback(np.sin, x, x),
     ],
 )
-def test_a_kernel_computes_what_its_function_does(function):
-    def fused(*arguments):
-        return as_kernel(lambda: function(*arguments))
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_kernel_computes_what_its_loop_does_even_if_xla_cannot_join_it(change, reverse):
+    def loop(table):
+        return jax.lax.scan(lambda x, row: (change(x) + row, x.sum()), table, table[:3], reverse=reverse)
 
-    assert MAX_REDUCED == 65 * 63 and is_one_kernel(fused, TABLE, ROWS)
-    np.testing.assert_allclose(jax.jit(fused)(TABLE, ROWS), jax.jit(function)(TABLE, ROWS), rtol=1e-6)
+    def fused(table):
+        return as_kernel(lambda: loop(table))
 
-
-@pytest.mark.parametrize("function", [jnp.sort, lambda x: jnp.resize(x, 10**5).max(), jnp.linalg.svdvals])
-def test_what_no_kernel_can_hold_runs_as_usual(function):
-    assert not copies_that_fit(jax.make_jaxpr(function)(TABLE))
-    chex.assert_trees_all_equal(jax.jit(lambda x: as_kernel(lambda: function(x)))(TABLE), function(TABLE))
+    assert is_marked(fused, TABLE) == (CAN_MARK and jax.default_backend() == "cpu")
+    chex.assert_trees_all_close(jax.jit(fused)(TABLE), jax.jit(loop)(TABLE), rtol=1e-4)
 
 
 def test_tiles_keep_each_run_in_its_place_under_any_transformation():
@@ -66,8 +60,29 @@ def test_transitions_that_nobody_reads_are_not_stored():
     assert jax.jit(final_state).lower(np.arange(2)).compile().memory_analysis().temp_size_in_bytes < 10**6
 
 
+def test_runs_that_a_user_shards_stay_sharded():
+    env, by_run = ju.make_env("chain"), NamedSharding(Mesh(jax.devices("cpu"), "run"), PartitionSpec("run"))
+    runs = jax.jit(jax.vmap(lambda seed: ju.rollout(ju.make_agent("q", env), env, seed, 10)[1].action))
+    actions = runs(jax.device_put(np.arange(8), by_run))
+    assert actions.sharding.is_equivalent_to(by_run, 2)
+    np.testing.assert_array_equal(actions, runs(np.arange(8)))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bcql", "bql", "catql", "qql", "eql", "q", "double-q", "soft-q", "uql"])
-def test_a_tabular_agents_runs_are_kernels(name):
-    env = ju.make_env("chain")
+def test_no_step_copies_a_table(name):
+    states = 1009
+    env = ju.sample_env(ju.make_env("random-mdp", num_states=states, num_actions=2), 0)
     agent = ju.make_agent(name, env)
-    assert is_one_kernel(jax.vmap(lambda seed: ju.rollout(agent, env, seed, 10)), np.arange(128))
+
+    def run_and_replay(seed):
+        state, transitions = ju.rollout(agent, env, seed, 10)
+        return state, ju.replay(agent, transitions)
+
+    program = jax.jit(run_and_replay).lower(0).compile().as_text()
+    computations = dict(re.findall(r"^(%\S+) .*\{\n((?: .*\n)*)\}", program, re.MULTILINE))
+    in_loops = re.findall(r'body=(%[\w.-]+).*"known_trip_count":\{"n":"10"', program)
+    assert len(in_loops) == 2
+    for computation in in_loops:  # which grows as it goes
+        in_loops += re.findall(r"(?:to_apply|body)=(%[\w.-]+)", computations[computation])
+        assert not re.findall(rf"\[(?:{states}|{2 * states})\b\S* copy\(", computations[computation])
