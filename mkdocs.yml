@@ -42,6 +42,7 @@ plugins:
               warn_missing_types: false
             docstring_section_style: list
             heading_level: 3
+            line_length: 100
             members_order: source
             merge_init_into_class: true
             separate_signature: true

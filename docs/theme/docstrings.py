@@ -12,6 +12,7 @@ class PlainDocstrings(griffe.Extension):
             return
         # Griffe would take the words before a colon for the returned type.
         text = re.sub(r"(?m)^Returns:\n    ", "Returns:\n    : ", obj.docstring.value)
+        text = re.sub(r"docs/([\w-]+\.md)", r"[\g<0>](../\1)", text)
         text, prompt, example = text.partition("\n>>> ")
         if example:
             text += "\nExamples:" + textwrap.indent(prompt + example, "    ")
