@@ -17,9 +17,10 @@ from jaxrl_uncertainty.beliefs.centred import CentredBelief, Level, Pairs, Poole
 from jaxrl_uncertainty.core.schedules import RescaledLinear
 
 from .common import Output, run_script
-from .random_mdps import FIRST_SEED, make_task, run_tasks, summarize
+from .random_mdps import FIRST_SEED, make_task, run_tasks, summarize, tasks
 
 PARTS = ("level", "inherited variance", "prior on the noise", "shared error")
+STATES = 12  # of the random MDPs used
 WITH_RETURNS = ["default", "no level", "fixed atoms", "published"]
 
 
@@ -67,9 +68,26 @@ def variants(mdp: ju.TabularMDP) -> dict[str, Any]:
     }
 
 
-def cost(num_atoms: int, solver: str | None, runs: int = 256, steps: int = 6000) -> float:
+def hard_tasks(seeds: int, steps: int) -> pd.DataFrame:
+    """Regret where a reward lies deep, and where it is rare. Random MDPs need neither kind of exploration."""
+    rare = ju.TabularMDP(
+        probability=[[[1 - chance, chance] for chance in (0.05, 0.1, 0.2)]],
+        next_state=0,
+        reward_mean=[0, 1],
+        terminated=True,
+        discount=0.9,
+    )
+    envs: dict[str, Any] = {"deep-sea": ju.make_env("deep-sea", size=10), "rare rewards": rare}
+    agents = {
+        label: {name: x for name, x in variants(env).items() if name != "fixed atoms"}
+        for label, env in envs.items()
+    }
+    return ju.summarize(ju.sweep(agents, envs, seeds, steps), ["regret"])
+
+
+def cost(num_atoms: int, solver: str | None, runs: int = 256, steps: int = 2000) -> float:
     """Nanoseconds of processor time for one step of one run, once compiled: the least of three tries."""
-    mdp = make_task(FIRST_SEED, (12, 3), 0.9, episodic=False)
+    mdp = make_task(FIRST_SEED, (STATES, 3), 0.9, episodic=False)
     agent, clock = ju.make_agent("bcql", mdp, num_atoms=num_atoms, solver=solver), [time.process_time()]
     for _ in range(4):
         ju.sweep(agent, mdp, runs, steps, record_every=steps)
@@ -83,14 +101,19 @@ def main(
     seeds: int = 4,
     steps: int = 100_000,
     speed: bool = False,
+    hard: bool = False,
 ) -> None:
-    """With `speed`, time the default and the published algorithm instead."""
+    """With `speed`, time the default and the published algorithm instead. With `hard`, run `hard_tasks`."""
     output = Output(out)
     if speed:
         rows = [(atoms, cost(atoms, "published"), cost(atoms, None)) for atoms in (3, 12, 51)]
         output.table("speed", pd.DataFrame(rows, columns=["atoms", "published_ns", "default_ns"]))
         return
-    table = run_tasks(variants, WITH_RETURNS, repeats, seeds, steps)
+    if hard:
+        output.table("hard", hard_tasks(seeds, steps))
+        return
+    chosen = (task for task in tasks(repeats, sparse=False) if task[0]["states"] == STATES)
+    table = run_tasks(variants, chosen, seeds, steps, WITH_RETURNS)
     table.to_csv(out / "tasks.csv", index=False)
     output.table("summary", summarize(table, ["agent"]))
 

@@ -65,7 +65,8 @@ def greedy_value(
 ) -> Float[np.ndarray, "*batch"]:
     """What an episode is worth under each table's greedy policy, with ties broken at random."""
     best = q_values == q_values.max(-1, keepdims=True)
-    return ju.solve(mdp, policy=best / best.sum(-1, keepdims=True)).values @ mdp.start
+    policies = (best / best.sum(-1, keepdims=True)).reshape(-1, *mdp.spaces)
+    return np.reshape([ju.solve(mdp, policy=x).values @ mdp.start for x in policies], best.shape[:-2])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""Every model-free tabular agent, with default settings, on random MDPs that no default was chosen on."""
+"""Every model-free tabular agent, with default settings, on dense or sparse random MDPs."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,15 @@ import jaxrl_uncertainty as ju
 from .common import Output, choose, run_script
 
 AGENTS = ["bcql", "bql", "catql", "qql", "eql", "q", "double-q", "soft-q", "uql"]
+BAYESIAN, LONG = ["bcql", "bql"], 0.98  # the other agents run only at discounts above this
 SIZES = [(6, 2), (12, 3), (24, 4)]
 DISCOUNTS = [0.8, 0.9, 0.95, 0.99]
-FIRST_SEED = 7000
+FIRST_SEED, FIRST_SPARSE_SEED = 7000, 8000
+SPARSE_SIZES, SUCCESSORS, ENDING_SHARE = [(8, 3), (30, 2)], 3, 0.08
+SPARSE_KINDS = [(0.8, False), (0.9, True), (0.95, False), (0.99, False), (0.99, True), (0.99, False)]
 RISK, SAMPLES = 0.1, 4000  # the level of the CVaR, and the returns that estimate the true one
+
+Task = tuple[dict[str, Any], ju.TabularMDP]  # with its labels
 
 
 def make_task(seed: int, size: tuple[int, int], discount: float, episodic: bool) -> ju.TabularMDP:
@@ -35,11 +40,36 @@ def make_task(seed: int, size: tuple[int, int], discount: float, episodic: bool)
     )
 
 
-def tasks(repeats: int) -> Iterator[tuple[dict[str, Any], ju.TabularMDP]]:
-    kinds = itertools.product(range(repeats), SIZES, DISCOUNTS, [False, True])
-    for seed, (_, size, discount, episodic) in enumerate(kinds, FIRST_SEED):
+def make_sparse_task(seed: int, size: tuple[int, int], discount: float, episodic: bool) -> ju.TabularMDP:
+    """A few successors each, of which some may end the episode. Rewards are normal, exponential or rare."""
+    rng, shape = np.random.default_rng(seed), (*size, SUCCESSORS)
+    successors, probs = rng.integers(size[0], size=shape), rng.dirichlet(np.ones(SUCCESSORS), size)
+    scale, offset = 10 ** rng.uniform(-2, 4), rng.uniform(-1, 0) if episodic else rng.uniform(-300, 300)
+    normal, exponential = rng.normal(size=shape), rng.exponential(size=(*size, 1))
+    rare = (rng.random((*size, 1)) < 0.2) * rng.random((*size, 1))
+    ends = (rng.random(shape) < ENDING_SHARE) & episodic
+    successors[:, 0, 0], ends[:, 0, 0] = (np.arange(size[0]) + 1) % size[0], False  # a ring reaches them all
+    return ju.TabularMDP(
+        probability=probs,
+        next_state=successors,
+        reward_mean=scale * ([normal, exponential, rare][seed % 3] + offset),
+        reward_std=scale * rng.choice([0, 0.2, 0.5]),
+        terminated=ends,
+        discount=discount,
+    )
+
+
+def tasks(repeats: int, sparse: bool) -> Iterator[Task]:
+    if sparse:
+        make, first, sizes, kinds = make_sparse_task, FIRST_SPARSE_SEED, SPARSE_SIZES, SPARSE_KINDS
+    else:
+        make, first, sizes = make_task, FIRST_SEED, SIZES
+        kinds = list(itertools.product(DISCOUNTS, [False, True]))
+    for seed, (_, size, (discount, episodic)) in enumerate(
+        itertools.product(range(repeats), sizes, kinds), first
+    ):
         labels = {"task": seed, "states": size[0], "discount": discount, "episodic": episodic}
-        yield labels, make_task(seed, size, discount, episodic)
+        yield labels, make(seed, size, discount, episodic)
 
 
 def true_spread(mdp: ju.TabularMDP) -> Float[np.ndarray, "state action"]:
@@ -76,12 +106,16 @@ def random_regret(mdp: ju.TabularMDP) -> float:
     return np.linalg.matrix_power(moves, 1000)[0] @ ju.solve(mdp).gaps.mean(1)
 
 
-def measure(agents: Mapping[str, Any], mdp: ju.TabularMDP, seeds: int, steps: int) -> pd.DataFrame:
-    """A row for each agent, of means over seeds. Errors are in percent."""
+def measure(
+    agents: Mapping[str, Any], mdp: ju.TabularMDP, seeds: int, steps: int, with_returns: Collection[str]
+) -> pd.DataFrame:
+    """A row for each agent, of means over seeds, with `return_errors` for those named. All are in percent."""
     diagnostics = ["greedy_abs_error", "coverage"]
-    results = ju.sweep(agents, mdp, seeds, steps, record_every=steps, diagnostics=diagnostics)
-    last = results.isel(step=-1).mean("seed")
-    return pd.DataFrame(
+    results = ju.sweep(
+        agents, mdp, seeds, steps, record_every=steps, diagnostics=diagnostics, final_state=True
+    )
+    last = results[["regret", *diagnostics]].isel(step=-1).mean("seed")
+    table = pd.DataFrame(
         {
             "agent": list(agents),
             "regret": last["regret"] / (steps * random_regret(mdp)) * 100,
@@ -89,12 +123,18 @@ def measure(agents: Mapping[str, Any], mdp: ju.TabularMDP, seeds: int, steps: in
             "coverage": last["coverage"] * 100,
         }
     )
+    errors = [
+        return_errors(ju.TrainedAgent.from_results(agent, results.sel(agent=name, seed=0)), mdp)
+        if name in with_returns
+        else {}
+        for name, agent in agents.items()
+    ]
+    return table.join(pd.DataFrame(errors))
 
 
-def return_errors(agent: Any, mdp: ju.TabularMDP, steps: int) -> dict[str, float]:
+def return_errors(trained: ju.TrainedAgent, mdp: ju.TabularMDP) -> dict[str, float]:
     """In percent, for one run: of the best actions' spread, of all pairs', and of state 0's shortfall."""
-    run = ju.sweep(agent, mdp, 1, steps, record_every=steps, final_state=True).isel(agent=0, seed=0)
-    trained, spread = ju.TrainedAgent.from_results(agent, run), true_spread(mdp)
+    spread = true_spread(mdp)
     live = np.flatnonzero(spread.any(1))
     best, returns = np.argmax(ju.solve(mdp).q_values, 1), [trained.returns(state) for state in live]
     errors = abs(np.array([x.std for x in returns if x is not None]) / spread[live] - 1) * 100
@@ -109,18 +149,15 @@ def return_errors(agent: Any, mdp: ju.TabularMDP, steps: int) -> dict[str, float
 
 def run_tasks(
     build: Callable[[ju.TabularMDP], dict[str, Any]],
-    with_returns: list[str],
-    repeats: int,
+    chosen: Iterable[Task],
     seeds: int,
     steps: int,
+    with_returns: Collection[str],
 ) -> pd.DataFrame:
-    """`measure` on every task, with `return_errors` for the agents named."""
-    tables = []
-    for labels, mdp in tasks(repeats):
-        agents = build(mdp)
-        extra = [return_errors(agents[name], mdp, steps) if name in with_returns else {} for name in agents]
-        tables.append(measure(agents, mdp, seeds, steps).join(pd.DataFrame(extra)).assign(**labels))
-    return pd.concat(tables)
+    """`measure` on every task."""
+    return pd.concat(
+        measure(build(mdp), mdp, seeds, steps, with_returns).assign(**labels) for labels, mdp in chosen
+    )
 
 
 def summarize(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -132,18 +169,22 @@ def summarize(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 def main(
     out: Path = Path("results/random-mdps"),
-    repeats: int = 2,
-    seeds: int = 4,
+    repeats: int = 1,
+    seeds: int = 16,
     steps: int = 100_000,
     agent: list[str] | None = None,
+    sparse: bool = False,
 ) -> None:
-    """Each repeat adds a task of every size and discount, both continuing and episodic."""
+    """Each repeat adds a task of every size and kind. Unless agents are named, most run only at 0.99."""
     output, names = Output(out), choose("agent", agent, AGENTS)
-    table = run_tasks(lambda mdp: {x: ju.make_agent(x, mdp) for x in names}, ["bcql"], repeats, seeds, steps)
+
+    def build(mdp: ju.TabularMDP) -> dict[str, Any]:
+        return {x: ju.make_agent(x, mdp) for x in names if agent or x in BAYESIAN or mdp.discount > LONG}
+
+    table = run_tasks(build, tasks(repeats, sparse), seeds, steps, with_returns=["bcql"])
     table.to_csv(out / "tasks.csv", index=False)
-    output.table(
-        "summary", summarize(table.sort_values("episodic", kind="stable"), ["episodic", "discount", "agent"])
-    )
+    output.table("summary", summarize(table[table["agent"].isin(BAYESIAN)], ["agent"]))
+    output.table("long", summarize(table[table["discount"] > LONG], ["agent"]))
 
 
 if __name__ == "__main__":

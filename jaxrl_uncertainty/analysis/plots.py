@@ -1,5 +1,6 @@
 """Figures from a results Dataset."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,9 +27,11 @@ LABELS = {
     "bias": "Bias of Q",
     "abs_error": "Absolute error of Q",
     "greedy_abs_error": "Absolute error of max Q",
+    "coverage": "Share of 90% intervals that hold Q*",
     "wasserstein": "Wasserstein distance",
 }
 MAX_DOTS = 200  # runs drawn one by one
+MARKERS = "osD^vPX"  # to tell apart the points of agents that lie close together, or share a colour
 
 
 def plot_report(results: xr.Dataset) -> Figure:
@@ -101,20 +104,21 @@ def _draw_exploration(figure: Figure, results: xr.Dataset) -> None:
     reward = usable_runs(results, "cumulative_reward")
     middle = reward.sel(step=reward["step"][-1] / 2, method="nearest")
     first, second = middle.drop_vars("step"), (reward.isel(step=-1, drop=True) - middle).drop_vars("step")
-    for agent, style in agent_styles(results["agent"].values).items():
+    styles = agent_styles(results["agent"].values)
+    for (agent, style), marker in zip(styles.items(), itertools.cycle(MARKERS)):
         runs = [half.sel(agent=agent) for half in (first, second)]
         halves.scatter(*(x.values.ravel()[:MAX_DOTS] for x in runs), 9, style["color"], alpha=0.6, lw=0)
         x, y = map(mean_interval, runs)
         margins = [half["ci_high"] - half["mean"] for half in (y, x)]
-        means.errorbar(x["mean"], y["mean"], *margins, marker="o", color=style["color"])
-        means.annotate(agent, (x["mean"], y["mean"]), (4, 4), textcoords="offset points", parse_math=False)
+        means.errorbar(x["mean"], y["mean"], *margins, fmt="none", color=style["color"])
+        means.plot(x["mean"], y["mean"], marker=marker, label=agent, **style)
     halves.axline((0, 0), slope=1, color="#BBBBBB", lw=0.8, zorder=0)
     early, late = (f"{word} step {int(middle['step']):,}" for word in ("up to", "after"))
     label_axes(halves, f"Reward {early}", f"Reward {late}")
     label_axes(means, f"Mean reward {early}", f"Mean reward {late}")
     for letter, axes in zip("ABCD", figure.axes, strict=True):
         axes.set_title(letter, loc="left", fontweight="bold")
-    add_legend(figure, to_go)
+    add_legend(figure, means)
     _add_title(figure, results)
 
 

@@ -21,6 +21,7 @@ LEVEL_INFORMATION = 2.0  # that the level starts with, so that no step moves it 
 FEW_TARGETS = 2.0  # widens a variance that rests on few targets, as Student's t would
 CORRELATION = 0.5  # the share of a successor's inherited variance that is passed on again
 POOLED_WEIGHT = 0.5  # of the other pairs' noise, in the prior on a pair's own
+SPREAD_POWER = 4  # the prior's spread fades as this power of its share in the mean
 UPSIDE_WEIGHT = 0.1  # of the squared distance to the best outcome, in a variance
 UPSIDE_LIMIT = 5.0  # times the range of the rewards seen: beyond that, a declared range is taken to be loose
 
@@ -157,9 +158,16 @@ class CentredBelief(Belief):
     def init(self, key: PRNGKeyArray) -> CentredState:
         zeros, ones, zero = jnp.zeros(self.spaces), jnp.ones(self.spaces), jnp.zeros(())
         clock = start_clock(self.forgetting, self.spaces)
-        pairs = Pairs(zeros, ones, ones, zeros, zeros, zeros.astype(jnp.int32) if clock is None else zeros)
-        origin = jnp.mean(self.prior.mean)
-        return CentredState(pairs, Level(zero, zero, zero), Pooled(jnp.int32(0), origin, *[zero] * 4), clock)
+        pairs = Pairs(
+            from_rewards=zeros,
+            level_share=ones,
+            prior_share=ones,
+            sampling_variance=zeros,
+            inherited_variance=zeros,
+            visits=zeros.astype(jnp.int32) if clock is None else zeros,
+        )
+        pooled = Pooled(jnp.int32(0), jnp.mean(self.prior.mean), zero, zero, zero, zero)
+        return CentredState(pairs, Level(zero, zero, zero), pooled, clock)
 
     def update(self, key: PRNGKeyArray, state: CentredState, transition: Transition) -> CentredState:
         return self.learn(key, state, transition)[0]
@@ -200,9 +208,8 @@ class CentredBelief(Belief):
         pooled = pooled._replace(squared_error=_average(pooled.squared_error, error**2, pooled.steps))
         next_estimates, new_estimate = estimate(ahead, state.level), old_estimate + rate * error
         step = Step(reward, discount, mixture, next_estimates, old_estimate, new_estimate, new.visits)
-        return CentredState(
-            write(state.pairs, *pair, value=new), level, pooled, tick(state.clock, *pair)
-        ), step
+        pairs = write(state.pairs, *pair, value=new)
+        return CentredState(pairs, level, pooled, tick(state.clock, *pair)), step
 
     def fit_level(self, level: Level, share: Array, complement: Array, error: Array, steps: Array) -> Level:
         """`Level.learn`. An ablation may override it."""
@@ -231,7 +238,7 @@ class CentredBelief(Belief):
 
     def prior_std(self, prior_share: Float[Array, " action"], observation: Observation) -> Array:
         """What is left of the prior's spread. It goes faster than its mean, since its range may be loose."""
-        return prior_share**4 * self._row(self.prior.std, observation)
+        return prior_share**SPREAD_POWER * self._row(self.prior.std, observation)
 
     def moments(
         self, row: Pairs, level: Level, pooled: Pooled, observation: Observation

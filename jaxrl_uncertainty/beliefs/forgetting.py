@@ -35,7 +35,9 @@ def start_clock(forgetting: Forgetting, spaces: Spaces) -> Clock | None:
 
 def tick(clock: Clock | None, state: Int[Array, ""], action: Int[Array, ""]) -> Clock | None:
     """The clock after a step that updated this pair."""
-    return clock and Clock(clock.now + 1, write(clock.updated, state, action, value=clock.now))
+    if clock is None:
+        return None
+    return Clock(clock.now + 1, write(clock.updated, state, action, value=clock.now))
 
 
 def share_kept(forgetting: Any, clock: Clock, *index: Int[ArrayLike, ""]) -> Float[Array, "*action"]:

@@ -50,10 +50,8 @@ class ChangingMDP(Environment):
     def restart(self, key: PRNGKeyArray, state: StagePosition) -> tuple[StagePosition, Observation]:
         size = self.spaces.num_states
         position, observation = self.stages.reset(key)
-        first = state.state // size * size
-        return StagePosition(
-            first + observation % size, position.elapsed, state.remaining
-        ), observation % size
+        stage, observation = state.state // size, observation % size
+        return StagePosition(stage * size + observation, position.elapsed, state.remaining), observation
 
     def step(self, key: PRNGKeyArray, state: StagePosition, action: Action) -> tuple[StagePosition, Feedback]:
         size = self.spaces.num_states

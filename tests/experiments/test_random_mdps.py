@@ -21,6 +21,7 @@ def test_the_true_spread_and_shortfall_agree_with_dynamic_programming():
 def test_the_ablation_shows_that_a_long_horizon_needs_the_level(tmp_path, monkeypatch):
     variants = bcql_ablation.variants
     monkeypatch.setattr(random_mdps, "SIZES", [(5, 2)])
+    monkeypatch.setattr(bcql_ablation, "STATES", 5)
     monkeypatch.setattr(random_mdps, "DISCOUNTS", [0.99])
     monkeypatch.setattr(bcql_ablation, "WITH_RETURNS", [])
     monkeypatch.setattr(bcql_ablation, "variants", lambda mdp: dict(list(variants(mdp).items())[:2]))
