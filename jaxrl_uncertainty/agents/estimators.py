@@ -29,9 +29,9 @@ NOISE_ALLOWANCE = 2.0  # times the declared reward noise; with less, unlucky act
 # An estimated beta is high just when the noise has widened a gap, so one stream needs less than Fox's.
 # The centred form's variance errs on the wide side, which has the same effect.
 MULTIPLIERS = {"centred": 1.5, "moments": 0.25, "bootstrap": 0.125, "independent": 1.0}
-# How fast the default rates forget, in horizons. Tables that share the data out must average for longer,
-# and more so in episodes, whose targets are noisier.
-HORIZONS, SHARED_HORIZONS, EPISODIC_HORIZONS = 1.5, 1.0, 0.6
+# How fast the default rates forget, in horizons. In episodes, whose targets are noisier, tables that share
+# the data out must average for longer.
+HORIZONS, EPISODIC_HORIZONS = 1.5, 0.6
 LEAST_EPSILON = 0.179  # at a state's first visit, as tuned for docs/leaderboard.md
 LONG_HORIZON = 100  # a wrong choice costs more value the longer the horizon, so epsilon rises to 1 here
 DOUBLE_WIDTH, ENSEMBLE_WIDTH = 3.0, 1.0  # of the bonus for disagreement; two tables often agree by chance
@@ -296,7 +296,7 @@ def uql(
 
 
 def _shared_rate(spec: Spec) -> Schedule:
-    return rescaled_rate(spec, EPISODIC_HORIZONS if is_episodic(spec) else SHARED_HORIZONS)
+    return rescaled_rate(spec, EPISODIC_HORIZONS if is_episodic(spec) else HORIZONS)
 
 
 def _epsilon(spec: Spec) -> PowerDecay:

@@ -112,7 +112,8 @@ def _draw_exploration(figure: Figure, results: xr.Dataset) -> None:
         margins = [half["ci_high"] - half["mean"] for half in (y, x)]
         means.errorbar(x["mean"], y["mean"], *margins, fmt="none", color=style["color"])
         means.plot(x["mean"], y["mean"], marker=marker, label=agent, **style)
-    halves.axline((0, 0), slope=1, color="#BBBBBB", lw=0.8, zorder=0)
+    centre = np.mean(halves.get_xlim())  # the axes stretch to hold this point, so it is not the origin
+    halves.axline((centre, centre), slope=1, color="#BBBBBB", lw=0.8, zorder=0)
     early, late = (f"{word} step {int(middle['step']):,}" for word in ("up to", "after"))
     label_axes(halves, f"Reward {early}", f"Reward {late}")
     label_axes(means, f"Mean reward {early}", f"Mean reward {late}")

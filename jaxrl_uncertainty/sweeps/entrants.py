@@ -31,8 +31,10 @@ def label_environments(envs: Mapping[str, Problem] | Sequence[Problem]) -> dict[
 
 
 def agents_for_each(agents: Any, labels: Sequence[str]) -> list[Agents]:
-    """A mapping to anything but single agents has each environment's own."""
-    if not isinstance(agents, Mapping) or all(isinstance(x, Agent) for x in agents.values()):
+    """A mapping has each environment's own, unless it labels single agents, and not by the environments."""
+    if not isinstance(agents, Mapping):
+        return [agents] * len(labels)
+    if set(agents) != set(labels) and all(isinstance(x, Agent) for x in agents.values()):
         return [agents] * len(labels)
     for label in agents:
         check_name("environment label in agents", label, labels)
@@ -43,7 +45,11 @@ def agents_for_each(agents: Any, labels: Sequence[str]) -> list[Agents]:
 
 def enter(agents: Any, env: Problem, sampling: str, has_samples: bool) -> Entry:
     """Labelled agents that fit `env`, and both as `sampling` needs them."""
-    if isinstance(agents, list | tuple) and all(isinstance(name, str) for name in agents):
+    if isinstance(agents, str):
+        agents = [agents]
+    if isinstance(agents, list | tuple):
+        if not all(isinstance(name, str) for name in agents):
+            raise InputError("a list of agents holds their names; give built ones as a dict from labels")
         agents = {name: make_agent(name, env) for name in agents}
     labelled = dict(agents) if isinstance(agents, Mapping) else {"agent": agents}
     if not labelled or not all(isinstance(label, str) for label in labelled):

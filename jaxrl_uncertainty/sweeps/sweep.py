@@ -50,7 +50,7 @@ def sweep(
     After `jax.distributed.initialize`, each host runs a share, and all of them return the whole.
 
     Args:
-        agents: Labelled agents, for example from `make_grid`, or a list of names to build by default.
+        agents: Labelled agents, for example from `make_grid`, or names to build by default.
             For several environments, it may also map each one's label to its own agents.
         env: One environment, or a distribution from which each seed draws its own. A list of these, or a
             mapping from labels, gives the results a first axis `env`.

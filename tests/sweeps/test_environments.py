@@ -29,6 +29,12 @@ def test_each_environment_has_the_runs_of_its_own_sweep():
     assert len(ju.plot_exploration(results).subfigs) == 2
 
 
+def test_a_single_agent_under_each_label_runs_only_there():
+    agents = {label: own["fast"] for label, own in AGENTS.items()}
+    expected = sweep(agents=AGENTS, env=ENVS)["regret"].sel(agent="fast")
+    np.testing.assert_array_equal(sweep(agents=agents, env=ENVS)["regret"].sel(agent="agent"), expected)
+
+
 def test_it_resumes_merges_and_knows_a_changed_environment(tmp_path, monkeypatch):
     counts, run_tasks = [], jobs.run_tasks
 
@@ -84,6 +90,8 @@ def test_the_command_builds_agents_for_each_shape(command, tmp_path):
     ("agents", "envs", "message"),
     [
         (["q"], [ENV, DEARER], "same name"),
+        ("qq", ENVS, "unknown agent 'qq'"),
+        ([Learner()], ENVS, "holds their names"),
         (["q"], [], "one or more"),
         (["q"], ["chain"], "must be an environment"),
         ({"plain": ["q"]}, ENVS, "none for the environment"),
