@@ -41,8 +41,8 @@ class Ablated(CentredBelief):
         apart = self.has["shared error"] * shared
         return mean, own + (shared - apart), apart
 
-    def prior_noise_variance(self, pooled: Pooled) -> Array:
-        return self.has["prior on the noise"] * super().prior_noise_variance(pooled)
+    def prior_noise_variance(self, pooled: Pooled, visits: Array) -> Array:
+        return self.has["prior on the noise"] * super().prior_noise_variance(pooled, visits)
 
 
 def without(part: str, mdp: ju.TabularMDP, **settings: Any) -> Any:

@@ -107,12 +107,12 @@ def random_regret(mdp: ju.TabularMDP) -> float:
 
 
 def measure(
-    agents: Mapping[str, Any], mdp: ju.TabularMDP, seeds: int, steps: int, with_returns: Collection[str]
+    agents: Mapping[str, Any], mdp: ju.TabularMDP, seeds: int, steps: int, with_returns: bool
 ) -> pd.DataFrame:
-    """A row for each agent, of means over seeds, with `return_errors` for those named. All are in percent."""
+    """A row for each agent, of means over seeds, and perhaps its `return_errors`. All are in percent."""
     diagnostics = ["greedy_abs_error", "coverage"]
     results = ju.sweep(
-        agents, mdp, seeds, steps, record_every=steps, diagnostics=diagnostics, final_state=True
+        agents, mdp, seeds, steps, record_every=steps, diagnostics=diagnostics, final_state=with_returns
     )
     last = results[["regret", *diagnostics]].isel(step=-1).mean("seed")
     table = pd.DataFrame(
@@ -125,9 +125,8 @@ def measure(
     )
     errors = [
         return_errors(ju.TrainedAgent.from_results(agent, results.sel(agent=name, seed=0)), mdp)
-        if name in with_returns
-        else {}
         for name, agent in agents.items()
+        if with_returns
     ]
     return table.join(pd.DataFrame(errors))
 
@@ -154,10 +153,14 @@ def run_tasks(
     steps: int,
     with_returns: Collection[str],
 ) -> pd.DataFrame:
-    """`measure` on every task."""
-    return pd.concat(
-        measure(build(mdp), mdp, seeds, steps, with_returns).assign(**labels) for labels, mdp in chosen
-    )
+    """`measure` on every task, with `return_errors` for the agents named."""
+    tables = []
+    for labels, mdp in chosen:
+        agents = build(mdp)
+        for is_named in (True, False):
+            if some := {name: x for name, x in agents.items() if (name in with_returns) == is_named}:
+                tables.append(measure(some, mdp, seeds, steps, is_named).assign(**labels))
+    return pd.concat(tables)
 
 
 def summarize(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:

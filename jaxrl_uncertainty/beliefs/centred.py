@@ -24,6 +24,7 @@ POOLED_WEIGHT = 0.5  # of the other pairs' noise, in the prior on a pair's own
 SPREAD_POWER = 4  # the prior's spread fades as this power of its share in the mean
 UPSIDE_WEIGHT = 0.1  # of the squared distance to the best outcome, in a variance
 UPSIDE_LIMIT = 5.0  # times the range of the rewards seen: beyond that, a declared range is taken to be loose
+UPSIDE_DELAY = 3.0  # leaves an arm that has failed n times a spread near 1 / n, as a uniform prior would
 
 
 class Level(NamedTuple):
@@ -253,17 +254,19 @@ class CentredBelief(Belief):
         own = (
             (1 + FEW_TARGETS * rate) * row.sampling_variance
             + row.inherited_variance
-            + rate**2 * self.prior_noise_variance(pooled)
+            + self.prior_noise_variance(pooled, row.visits)
             + UPSIDE_WEIGHT * upside**2
         )
         untried = pull**2 + self.prior_std(row.prior_share, observation) ** 2
         return materialise((from_data + pull, own, row.level_share**2 * level.variance + untried))
 
-    def prior_noise_variance(self, pooled: Pooled) -> Float[Array, ""]:
+    def prior_noise_variance(self, pooled: Pooled, visits: Real[Array, " action"]) -> Float[Array, " action"]:
         """Lest a few targets that happen to agree end a pair's trials."""
         seen = UPSIDE_LIMIT * (pooled.highest_reward - pooled.lowest_reward)
         upside = jnp.minimum(self.prior.best_reward - pooled.mean_reward, seen)
-        return jnp.square(self.prior.noise) + POOLED_WEIGHT * pooled.squared_error + UPSIDE_WEIGHT * upside**2
+        noise = jnp.square(self.prior.noise) + POOLED_WEIGHT * pooled.squared_error
+        kept = (1 + UPSIDE_DELAY) / (jnp.maximum(visits, 1.0) + UPSIDE_DELAY)
+        return self.learning_rate(visits) ** 2 * noise + UPSIDE_WEIGHT * (kept * upside) ** 2
 
     def _pool_reward(self, pooled: Pooled, transition: Transition) -> Pooled:
         """Count a reward. The first also sets the origin, at what it would be worth if it went on."""

@@ -35,7 +35,7 @@ def test_the_estimate_is_q_learning_from_the_start_that_was_fitted_last(x64):
 
 def test_an_arm_has_its_samples_moments_and_a_count_for_each():
     rewards = RNG.exponential(size=STEPS)
-    agent = ju.make_agent("bcql", ju.DeclaredEnvironment(ju.Spec(ju.Spaces(1, 1), 0.9, None, (0, 100))))
+    agent = ju.make_agent("bcql", ju.DeclaredEnvironment(ju.Spec(ju.Spaces(1, 1), 0.9, None, (0, 10))))
     state = ju.replay(agent, log_of(rewards))[0]
     returns, values = agent.belief.returns(state, 0), agent.belief.predict(state, 0)
     found = [returns.mean[0], returns.std[0], state.concentration.sum()]

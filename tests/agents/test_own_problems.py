@@ -87,6 +87,13 @@ def test_a_loose_range_of_rewards_costs_little(unreached, most):
     assert ju.sweep(ju.make_agent("bcql", mdp), mdp, SEEDS, 1000)["regret"].mean() < most
 
 
+def test_bcql_retries_an_arm_whose_rare_reward_has_not_come():
+    chances = [[[1 - chance, chance] for chance in (0.05, 0.1, 0.2)]]
+    mdp = ju.TabularMDP(probability=chances, next_state=0, reward_mean=[0, 1], terminated=True, discount=0.9)
+    regret = ju.sweep(ju.make_agent("bcql", mdp), mdp, 64, 3000)["regret"]
+    assert (regret > 200).sum() <= 3  # a run that keeps to a worse arm loses at least 300
+
+
 @pytest.mark.parametrize("name", ["bcql", "eql"])
 def test_intervals_without_optimism_are_honest_after_one_or_two_visits(name):
     rng, count = np.random.default_rng(0), 1000
