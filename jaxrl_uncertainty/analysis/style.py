@@ -27,6 +27,8 @@ AGENT_COLOURS = {
     "psrl": "#999933",
     "ucbvi": "#44AA99",
     "dyna-bcql": "#000000",
+    "kalman": "#AA4499",
+    "delta": "#997700",
     "dqn": "#AAAAAA",
     "c51": "#117733",
     "qr-dqn": "#EE6677",
