@@ -80,7 +80,8 @@ def draw_each_env(
     """`draw(figure, results)` for each environment, one below another, each of this size in inches."""
     parts = each_env(results)
     figure = Figure(figsize=(size[0], size[1] * len(parts)), layout="constrained")
-    for panel, part in zip(figure.subfigures(len(parts)) if len(parts) > 1 else [figure], parts, strict=True):
+    panels = figure.subfigures(len(parts), squeeze=False)[:, 0] if len(parts) > 1 else [figure]
+    for panel, part in zip(panels, parts, strict=True):
         draw(panel, part)
     return figure
 

@@ -231,8 +231,9 @@ class CentredBelief(Belief):
             return pairs
         visits = share_kept(self.forgetting, state.clock, *index) * pairs.visits
         widening = self.learning_rate(visits) / self.learning_rate(pairs.visits)
+        least_share = jnp.exp(visits * jnp.log1p(-jnp.asarray(self.prior.fade)))
         return pairs._replace(
-            prior_share=jnp.maximum(pairs.prior_share, jnp.exp(visits * jnp.log1p(-self.prior.fade))),
+            prior_share=jnp.maximum(pairs.prior_share, least_share),
             sampling_variance=widening * pairs.sampling_variance,
             visits=visits,
         )
