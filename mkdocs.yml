@@ -100,6 +100,7 @@ nav:
       - architecture.md
   - Results:
       - leaderboard.md
+      - untuned.md
       - performance.md
       - checks.md
       - Papers reproduced:

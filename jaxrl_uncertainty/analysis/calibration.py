@@ -23,6 +23,10 @@ def plot_calibration(results: xr.Dataset) -> Figure:
 
     Returns:
         The figure, without the agents that report no `q_std`.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> results = ju.sweep(["bql"], ju.make_env("chain"), seeds=4, steps=100, diagnostics=["coverage"])
+    >>> figure = ju.plot_calibration(results)
     """
     if "calibration" not in results or "step" not in results.dims:
         raise InputError('the results have no coverage over steps; sweep with diagnostics=["coverage"]')

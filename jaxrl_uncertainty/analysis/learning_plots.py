@@ -18,6 +18,18 @@ def plot_learning(results: xr.Dataset, state: int = 0, action: int = 0) -> Figur
 
     Curves are means over the seeds, with 95% intervals. Distributions are the first seed's, and need
     `same_stream(..., distributions=True)`.
+
+    Args:
+        results: From `same_stream`.
+        state, action: The pair to show.
+
+    Returns:
+        The figure.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> env = ju.make_env("bimodal-chain")
+    >>> results = ju.same_stream({"catql": ju.make_agent("catql", env)}, env, steps=60, distributions=True)
+    >>> figure = ju.plot_learning(results, state=0, action=0)
     """
     if "true_q" not in results:
         raise InputError("plot_learning needs the results of same_stream")
@@ -51,6 +63,17 @@ def plot_returns(axes: Axes, belief: xr.Dataset, colour: str) -> None:
     """The density of returns that one agent predicts for one seed, step and pair, under the true one.
 
     A Dirichlet belief also shows one standard deviation of each probability.
+
+    Args:
+        axes: Where to draw.
+        belief: A selection from `same_stream(..., distributions=True)`.
+        colour: Of the prediction, in any form that matplotlib takes.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> env = ju.make_env("bimodal-chain")
+    >>> results = ju.same_stream({"catql": ju.make_agent("catql", env)}, env, steps=60, distributions=True)
+    >>> belief = results.sel(agent="catql", seed=0, step=60, state=0, action=0)
+    >>> ju.plot_returns(Figure().subplots(), belief, "green")
     """
     points, probs = (belief[name].dropna("point").values for name in ("return_points", "return_probs"))
     atoms, truth = belief["true_return"].values, belief["true_probs"].values

@@ -35,12 +35,34 @@ MARKERS = "osD^vPX"  # to tell apart the points of agents that lie close togethe
 
 
 def plot_report(results: xr.Dataset) -> Figure:
-    """Regret, reward-to-go and optimal episodes, as means with 95% intervals, in a row for each `env`."""
+    """Regret, reward-to-go and optimal episodes, as means with 95% intervals, in a row for each `env`.
+
+    Args:
+        results: From `sweep` or `load_results`.
+
+    Returns:
+        The figure.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> results = ju.sweep(["q"], ju.make_env("chain"), seeds=4, steps=100)
+    >>> figure = ju.plot_report(results)
+    """
     return draw_each_env(_draw_report, results, (12, 3.8))
 
 
 def plot_exploration(results: xr.Dataset) -> Figure:
-    """Reward-to-go, optimal episodes, and each half's reward, as in Antonov and Dayan's Figure 2."""
+    """Reward-to-go, optimal episodes, and each half's reward, as in Antonov and Dayan's Figure 2.
+
+    Args:
+        results: From `sweep` or `load_results`.
+
+    Returns:
+        The figure.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> results = ju.sweep(["q"], ju.make_env("chain"), seeds=4, steps=100)
+    >>> figure = ju.plot_exploration(results)
+    """
     return draw_each_env(_draw_exploration, results, (10, 7))
 
 
@@ -52,6 +74,10 @@ def plot_aggregate(results: xr.Dataset, metric: str = "regret") -> Figure:
 
     Returns:
         The figure.
+
+    >>> runs = {"env": ["a", "b"], "agent": ["old", "new"], "seed": [0, 1]}
+    >>> regret = xr.DataArray(np.arange(1.0, 9).reshape(2, 2, 2), runs)
+    >>> figure = plot_aggregate(regret.to_dataset(name="regret"))
     """
     overall, envs = aggregate(results, metric).set_index("agent"), comparable_envs(results, metric)
     means = mean_interval(usable_runs(results.sel(env=envs), metric))["mean"]
@@ -125,7 +151,16 @@ def _draw_exploration(figure: Figure, results: xr.Dataset) -> None:
 
 
 def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
-    """Each agent's mean of a metric over `step`, with its 95% interval."""
+    """Each agent's mean of a metric over `step`, with its 95% interval.
+
+    Args:
+        axes: Where to draw.
+        results: Of one environment, from `sweep` or `same_stream`.
+        metric: A variable over `agent`, `seed` and `step`, such as "cumulative_regret".
+
+    >>> bias = xr.DataArray([[[3, 1], [5, 2]]], {"agent": ["q"], "seed": [0, 1], "step": [0, 100]})
+    >>> plot_curve(Figure().subplots(), bias.to_dataset(name="bias"), "bias")
+    """
     _check_one_env(results)
     for agent, style in agent_styles(results["agent"].values).items():
         curve = mean_interval(usable_runs(results.sel(agent=agent), metric))
@@ -137,7 +172,17 @@ def plot_curve(axes: Axes, results: xr.Dataset, metric: str) -> None:
 
 
 def plot_bars(axes: Axes, results: xr.Dataset, metric: str, dots: bool = False) -> None:
-    """Each agent's mean of a metric, with its 95% interval. `dots` adds the first runs, one by one."""
+    """Each agent's mean of a metric, with its 95% interval.
+
+    Args:
+        axes: Where to draw.
+        results: Of one environment, from `sweep`.
+        metric: A variable with one number for each run.
+        dots: Also draw the first 200 runs, one by one.
+
+    >>> regret = xr.DataArray([[10, 50, 90], [9, 49, 95]], {"agent": ["old", "new"], "seed": [0, 1, 2]})
+    >>> plot_bars(Figure().subplots(), regret.to_dataset(name="regret"), "regret")
+    """
     _check_one_env(results)
     runs = usable_runs(results, metric)
     bars, styles = mean_interval(runs), agent_styles(runs["agent"].values)

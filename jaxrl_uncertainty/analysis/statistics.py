@@ -90,6 +90,10 @@ def summarize(
 
     Returns:
         A table with the columns env, agent, metric, mean, ci_low, ci_high and runs.
+
+    >>> regret = xr.DataArray([[10, 50, 90], [9, 49, 95]], {"agent": ["old", "new"], "seed": [0, 1, 2]})
+    >>> summarize(regret.to_dataset(name="regret"))["mean"].tolist()
+    [50.0, 51.0]
     """
     check_name("statistic", statistic, TRIMS)
     table = _tabulate_each(each_env(results), metrics, confidence, lambda values: values, TRIMS[statistic])
@@ -137,6 +141,10 @@ def probability_of_improvement(
     Returns:
         A table like that of `paired_differences`, whose `mean` is the share of seeds. Several environments
         also get their average, as the env "all environments", wherever both agents have the metric in each.
+
+    >>> regret = xr.DataArray([[10, 50, 90], [9, 49, 95]], {"agent": ["old", "new"], "seed": [0, 1, 2]})
+    >>> probability_of_improvement(regret.to_dataset(name="regret"), "old")["mean"].round(2).tolist()
+    [0.67]
     """
 
     def wins(values: xr.DataArray) -> xr.DataArray:

@@ -45,6 +45,12 @@ def agent_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     A label that starts with an agent's name, such as "eql-x2" or "bcql num_atoms=3", has that agent's
     colour. Labels that share a colour differ in line style.
 
+    Args:
+        labels: Of all the agents in a figure.
+
+    Returns:
+        The keywords, by label.
+
     >>> agent_styles(["bql", "bql tuned"])["bql tuned"]
     {'color': '#D55E00', 'linestyle': '--'}
     """
@@ -61,13 +67,30 @@ def agent_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def label_axes(axes: Axes, x: str, y: str = "") -> None:
+    """Label both axes, and remove the top and right of the frame.
+
+    Args:
+        axes: The panel.
+        x, y: Plain text, in which a dollar sign starts no formula.
+
+    >>> label_axes(Figure().subplots(), "Step", "Reward in $")
+    """
     axes.set_xlabel(x, parse_math=False)
     axes.set_ylabel(y, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
 
 
 def save_figure(figure: Figure, path: str | Path) -> None:
-    """Write the figure as both PNG and PDF. `path` may end in either, or in neither."""
+    """Write a figure as both PNG and PDF.
+
+    Args:
+        figure: Any matplotlib figure.
+        path: It may end in either suffix, or in neither.
+
+    >>> save_figure(Figure(figsize=(1, 1)), "regret")
+    >>> sorted(path.name for path in Path().glob("regret.*"))
+    ['regret.pdf', 'regret.png']
+    """
     stem = str(path).removesuffix(".png").removesuffix(".pdf")
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default Type 3 fonts
         for kind in ("png", "pdf"):

@@ -15,7 +15,7 @@ from ..numerics.special import safe_sqrt
 from .forgetting import Clock, Forgetting, share_kept, start_clock, tick
 from .scalar import move
 
-# None of these has units. They were set on other random MDPs than those that docs/defaults.md reports.
+# None of these has units. They were set on other random MDPs than those that docs/untuned.md reports.
 POOLED_POWER = 2  # what all pairs share weights the t-th step as t^2
 LEVEL_INFORMATION = 2.0  # that the level starts with, so that no step moves it by over half an error
 FEW_TARGETS = 2.0  # widens a variance that rests on few targets, as Student's t would

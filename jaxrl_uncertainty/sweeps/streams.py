@@ -85,6 +85,12 @@ def same_stream(
     Returns:
         `q_mean`, `q_std`, `vpi`, `return_std` and `wasserstein` over `agent`, `seed`, `step`, `state` and
         `action`, with the optimal policy's `true_q`, and its `true_probs` over `true_return`.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> env = ju.make_env("bimodal-chain")
+    >>> results = ju.same_stream({"catql": ju.make_agent("catql", env)}, env, steps=60, distributions=True)
+    >>> results["q_mean"].dims
+    ('agent', 'seed', 'step', 'state', 'action')
     """
     check_env(env)
     if not isinstance(agents, Mapping) or not agents:

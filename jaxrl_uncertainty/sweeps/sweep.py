@@ -70,6 +70,11 @@ def sweep(
 
     Returns:
         A Dataset over `agent`, `seed` and `step`, which docs/running.md describes.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> results = ju.sweep(["q"], ju.make_env("chain"), seeds=4, steps=100)
+    >>> dict(results["regret"].sizes)
+    {'agent': 1, 'seed': 4}
     """
     labels = None
     pairs: list[tuple[Any, Any]] = [(agents, env)]

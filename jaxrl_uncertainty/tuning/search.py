@@ -22,7 +22,7 @@ OPTUNA_BATCH = 10
 
 @dataclasses.dataclass(frozen=True)
 class Range:
-    """The numbers from `low` to `high`, searched evenly or evenly in their logarithm."""
+    """The numbers from `low` to `high`, searched evenly, or with `log=True` evenly in their logarithm."""
 
     low: float
     high: float

@@ -22,10 +22,19 @@ MAX_CANDIDATES = 100_000
 
 
 class Tuning(NamedTuple):
-    best: dict[str, Any]  # keywords for `make_agent`, the fixed ones included
+    """What `tune` finds.
+
+    Attributes:
+        best: Keywords for `make_agent`, the fixed ones included.
+        agent: The agent that they make.
+        trials: Each candidate with its mean on the training seeds, best first.
+        results: The untuned and tuned agents on the test seeds.
+    """
+
+    best: dict[str, Any]
     agent: Agent
-    trials: pd.DataFrame  # each candidate with its mean on the training seeds, best first
-    results: xr.Dataset  # the untuned and tuned agents on the test seeds
+    trials: pd.DataFrame
+    results: xr.Dataset
 
 
 def tune(
