@@ -1,4 +1,4 @@
-"""Run every tabular agent on the suite, the best on unseen tasks, and the studies of Dyna-BCQL."""
+"""Run every tabular agent on the suite, the planners on generated tasks and Taxi, and closer studies."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -12,38 +12,36 @@ import jaxrl_uncertainty as ju
 
 from ..common import Output, choose, run_script, tabular_agents
 from .figures import plot_deep_sea, plot_ratios
-from .studies import DEEPEST, FAMILIES, WHOLE, ablate, calibrate, dive, relative_regret
-from .suite import CHALLENGERS, STEPS, SUITE, entrant, for_each, make_suite, play
-from .unseen import make_unseen
+from .studies import DEEPEST, WHOLE, ablate, calibrate, dive, relative_regret
+from .suite import CHALLENGERS, PLANNERS, STEPS, SUITE, entrant, make_suite, play
+from .tasks import DESIGN, HELD_BACK, draw_tasks
 
-PARTS = ["regret", "unseen", "speed", "ablation", "deep-sea", "calibration"]
+PARTS = ["regret", "held-back", "design", "taxi", "speed", "ablation", "deep-sea", "calibration"]
 TIMED_STEPS = 500
-MODEL_BASED = ["psrl", "ucbvi", "dyna-bcql"]
+TASKS = range(3)  # of each family. Tuning draws others
 
 
-def compete(names: Sequence[str], suite: Mapping[str, Any], seeds: int, steps: int) -> dict[str, xr.Dataset]:
-    def run(env: Any) -> xr.Dataset:
-        print(f"Running {env.name}", flush=True)
-        return play({name: entrant(name, env) for name in names}, env, range(seeds), steps, 4)
-
-    return for_each(run, suite)
+def compete(
+    names: Sequence[str], envs: Mapping[str, Any], seeds: int, steps: int, **options: Any
+) -> xr.Dataset:
+    return play(lambda env: {name: entrant(name, env) for name in names}, envs, seeds, steps, **options)
 
 
 def time_steps(names: Sequence[str], seeds: int) -> pd.DataFrame:
     """Processor time for one step of one run on flag-maze, once compiled."""
     env, rows = ju.make_env("flag-maze"), []
     for name in names:
-        agents = {name: entrant(name, env)}
-        play(agents, env, range(seeds), 1, 4)
+        agents = {name: ju.make_agent(name, env)}
+        ju.sweep(agents, env, seeds, 1)
         began = time.process_time()
-        runs = play(agents, env, range(seeds), TIMED_STEPS, 4).sizes["seed"]
-        rows.append((name, 1e6 * (time.process_time() - began) / runs / TIMED_STEPS))
+        ju.sweep(agents, env, seeds, TIMED_STEPS)
+        rows.append((name, 1e6 * (time.process_time() - began) / seeds / TIMED_STEPS))
     return pd.DataFrame(rows, columns=["agent", "microseconds_per_step"])
 
 
 def main(
     out: Path = Path("results/leaderboard"),
-    seeds: int = 64,
+    seeds: int = 16,
     steps: int = STEPS,
     agent: list[str] | None = None,
     env: list[str] | None = None,
@@ -51,37 +49,45 @@ def main(
     deepest: int = max(DEEPEST.values()),
     challengers: bool = False,
 ) -> None:
-    """Large environments get a quarter of the seeds. Agents are compared with psrl, or else the first one."""
+    """Agents are compared with psrl, or else the first one."""
     names, parts = choose("agent", agent, tabular_agents()), choose("part", part, PARTS)
     suite = make_suite(choose("environment", env, SUITE))
     output, figures = Output(out), {}
     summaries: list[pd.DataFrame] = []
 
-    def compare(title: str, runs: Mapping[str, xr.Dataset], baseline: str) -> None:
-        summaries.extend(
-            ju.summarize(results, ["regret"]).assign(env=label) for label, results in runs.items()
-        )
-        table = relative_regret(runs, baseline)
+    def compare(title: str, results: xr.Dataset, baseline: str = "psrl") -> None:
+        labels = results["agent"].values.tolist()
+        baseline = baseline if baseline in labels else labels[0]
+        summaries.append(ju.summarize(results, ["regret"]))
+        table = relative_regret(results, baseline)
         output.table(title, table.reset_index())
         figures[title] = plot_ratios(table, baseline)
 
     if "regret" in parts:
-        entrants = [*names, *(CHALLENGERS if challengers else ())]
+        compare("leaderboard", compete([*names, *(CHALLENGERS if challengers else ())], suite, seeds, steps))
+    planners = [name for name in PLANNERS if name in names]
+    for title, families in {"held-back": HELD_BACK, "design": DESIGN}.items():
+        if title in parts and planners:
+            diagnostics = "dyna-bcql" in planners and ["coverage"]
+            results = compete(planners, draw_tasks(families, TASKS), seeds, steps, diagnostics=diagnostics)
+            compare(title, results)
+            if "coverage" in results:
+                covered = results["coverage"].sel(agent="dyna-bcql").isel(step=-1).mean("seed")
+                output.table(f"{title}-coverage", covered.to_series().reset_index())
+    if "taxi" in parts and planners:
         compare(
-            "leaderboard", compete(entrants, suite, seeds, steps), "psrl" if "psrl" in names else names[0]
+            "taxi", compete(planners, {"Taxi": ju.make_env("gym:Taxi-v4")}, max(seeds // 4, 1), 2 * steps)
         )
-    if "unseen" in parts and (rivals := [name for name in names if name in MODEL_BASED]):
-        compare("unseen", compete(rivals, make_unseen(), seeds, steps), rivals[0])
     if "speed" in parts:
         output.table("speed", time_steps(names, seeds))
     if "ablation" in parts:
-        compare("ablation", ablate(suite, max(seeds // 2, 1), steps), WHOLE)
+        compare("ablation", ablate(suite, seeds, steps), WHOLE)
     if "deep-sea" in parts:
-        dives = dive(names, range(10, deepest + 1, 2), seeds=2)
+        dives = dive(names, range(10, deepest + 1, 10), seeds=2)
         output.table("deep-sea", dives)
         figures["deep-sea"] = plot_deep_sea(dives)
     if "calibration" in parts:
-        summaries.append(calibrate(list(FAMILIES), 4 * seeds, steps))
+        summaries.append(calibrate(4 * seeds, steps))
     output.write(summaries or [pd.DataFrame()], figures)
 
 

@@ -1,7 +1,6 @@
 """The environments, and the agents that compete on them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from jaxrl_uncertainty.agents.defaults import prior_range
 from jaxrl_uncertainty.agents.presets import find_preset
 
 STEPS = 10_000
+PLANNERS = ["psrl", "ucbvi", "dyna-bcql"]
 SUITE: dict[str, tuple[str, dict[str, Any]]] = {
     "chain": ("chain", {}),
     "loop": ("loop", {}),
@@ -26,21 +26,11 @@ SUITE: dict[str, tuple[str, dict[str, Any]]] = {
     "noisy-grid": ("noisy-grid", {}),
     "maximization-bias": ("maximization-bias", {}),
 }
-LARGE = 40  # states, above which planning is slow and an environment gets fewer seeds
 CHEAP_DYNA: dict[str, Any] = {"num_atoms": 2}  # its choices read a mean and a spread, which two atoms hold
 
 Setting = dict[str, float]
 # Settings that have less regret here than the agent's defaults, but fail elsewhere (docs/leaderboard.md).
 CHALLENGERS: dict[str, Setting] = {
-    "psrl, suite alone": {
-        "transition_count": 0.000605,
-        "reward_level": 0.0744,
-        "reward_spread": 0.535,
-        "noise_scale": 0.0408,
-        "noise_floor": 0.0791,
-        "noise_count": 1000,
-        "period": 0.05,
-    },
     "qql, tuned": {"reach": 0.0901, "step": 0.536, "decay": 0.5},
     "eql, tuned": {"learning_rate": 1.0, "decay": 0.5, "multiplier": 0.68},
     "double-q, tuned": {"learning_rate": 1.0, "decay": 0.789, "epsilon": 0.408},
@@ -61,7 +51,7 @@ def build(name: str, env: Any, setting: Setting) -> ju.Agent:
     if find_preset(name, env)[1]:
         return ju.make_agent(name, env)
     parameters: dict[str, Any] = dict(setting)
-    if name == "dyna-bcql" and setting:
+    if name == "dyna-bcql":
         parameters |= CHEAP_DYNA
     if "reach" in parameters:
         parameters["support"] = prior_range(env.spec, True, parameters.pop("reach"))
@@ -77,13 +67,13 @@ def entrant(label: str, env: Any) -> ju.Agent:
     return build(label.partition(",")[0], env, CHALLENGERS.get(label, {}))
 
 
-def play(agents: Mapping[str, ju.Agent], env: Any, seeds: range, steps: int, fewer: int) -> xr.Dataset:
-    """Each agent's runs. A large environment gets one in `fewer` of the seeds."""
-    used = seeds[::fewer] if env.spaces.num_states > LARGE else seeds
-    return ju.sweep(agents, env, used, steps, record_every=steps)
-
-
-def for_each[Result](study: Callable[[Any], Result], envs: Mapping[Any, Any]) -> dict[Any, Result]:
-    """Two environments at a time, so that one's runs fill the cores while the other compiles."""
-    with ThreadPoolExecutor(2) as pool:
-        return dict(zip(envs, pool.map(study, envs.values()), strict=True))
+def play(
+    make_agents: Callable[[Any], Mapping[str, ju.Agent]],
+    envs: Mapping[str, Any],
+    seeds: int | range,
+    steps: int,
+    **options: Any,
+) -> xr.Dataset:
+    """One sweep over all the environments, each with the agents that are made for it."""
+    agents = {label: make_agents(env) for label, env in envs.items()}
+    return ju.sweep(agents, envs, seeds, steps, progress=True, **{"record_every": steps, **options})

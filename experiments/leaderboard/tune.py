@@ -13,9 +13,11 @@ import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.tuning.search import batched_search
 
 from ..common import Output, run_script
-from .suite import STEPS, Setting, build, make_suite, play
+from .suite import PLANNERS, STEPS, Setting, build, make_suite, play
+from .tasks import DESIGN, draw_tasks
 
 FIRST_SEED = 2**31
+TASKS = range(1000, 1002)  # of each design family
 ROUNDS = 3  # each has its own seeds. The search spends two on the whole space, and one near its best.
 REACH = 4.5  # how many spreads from its first guess a parameter is searched
 TINY = 1e-9
@@ -38,7 +40,7 @@ Space = dict[str, tuple[float, float]]
 # pooled_count widens intervals too far, and a shorter period costs too much time.
 WANTED = {
     "decay": (0.5, np.inf),
-    "pooled_count": (0, 0.45),
+    "pooled_count": (0, 0.6),
     "period": (0.05, np.inf),
     "prior_shape": (1.1, np.inf),
 }
@@ -46,24 +48,24 @@ RATES: Space = {"learning_rate": (0.9, 0.25), "decay": (0.6, 0.15)}
 DITHERED: Space = RATES | {"epsilon": (1, 0.7)}
 SPACES: dict[str, Space] = {
     "dyna-bcql": {
-        "optimism": (1.0, 0.15),
-        "headroom": (0.4, 0.5),
-        "untried_std": (0.85, 0.3),
-        "surprise_count": (0.005, 0.6),
-        "pooled_count": (0.4, 0.3),
+        "optimism": (1.35, 0.15),
+        "headroom": (0.32, 0.5),
+        "untried_std": (0.76, 0.3),
+        "surprise_count": (0.0135, 0.6),
+        "pooled_count": (0.5, 0.3),
     },
     "psrl": {
         "transition_count": (0.0003, 1.0),
-        "reward_level": (0.4, 0.3),
+        "reward_level": (0.64, 0.3),
         "reward_spread": (0.22, 0.5),
-        "noise_scale": (0.16, 0.5),
-        "noise_floor": (0.05, 0.5),
-        "noise_count": (15, 0.8),
+        "noise_scale": (0.33, 0.5),
+        "noise_floor": (0.066, 0.5),
+        "noise_count": (31, 0.8),
         "period": (0.13, 0.4),
     },
     "ucbvi": {
-        "variance_scale": (0.25, 0.7),
-        "count_scale": (0.008, 0.8),
+        "variance_scale": (0.39, 0.7),
+        "count_scale": (0.017, 0.8),
         "period": (0.13, 0.5),
     },
     "bcql": {"prior_strength": (1.5, 0.7)},
@@ -129,11 +131,11 @@ def _is_allowed(name: str, env: Any, setting: Setting) -> bool:
 def _regrets(name: str, settings: Iterable[Setting], envs: Sequence, seeds: range, steps: int) -> np.ndarray:
     """Mean regret, by setting and environment."""
     labelled = {str(number): setting for number, setting in enumerate(settings)}
-    sweeps = (
-        play({label: build(name, env, x) for label, x in labelled.items()}, env, seeds, steps, len(seeds))
-        for env in envs
+    numbered = {str(number): env for number, env in enumerate(envs)}
+    results = play(
+        lambda env: {label: build(name, env, x) for label, x in labelled.items()}, numbered, seeds, steps
     )
-    return np.transpose([results["regret"].mean("seed").values for results in sweeps])
+    return results["regret"].mean("seed").transpose("agent", "env").values
 
 
 def fit_surface(
@@ -166,14 +168,16 @@ def main(
     out: Path = Path("results/leaderboard-tuning"),
     agent: list[str] | None = None,
     candidates: int = 32,
-    seeds: int = 16,
+    seeds: int = 8,
     steps: int = STEPS,
-    suite_alone: bool = False,
 ) -> None:
-    """Tune the named agents, or all of them, and write settings.csv. A large environment gets one seed."""
-    others = [] if suite_alone else RANDOM_MDPS.values()
-    envs = [*make_suite().values(), *(ju.make_env("random-mdp", **family) for family in others)]
-    found = {name: tune(name, envs, candidates, seeds, steps) for name in agent or SPACES}
+    """Tune the named agents, or all of them, and write settings.csv. Planners also get generated tasks."""
+    envs = [*make_suite().values(), *(ju.make_env("random-mdp", **family) for family in RANDOM_MDPS.values())]
+    generated = [*envs, *draw_tasks(DESIGN, TASKS).values()]
+    found = {
+        name: tune(name, generated if name in PLANNERS else envs, candidates, seeds, steps)
+        for name in agent or SPACES
+    }
     rows = [(name, *item) for name, setting in found.items() for item in setting.items()]
     Output(out).table("settings", pd.DataFrame(rows, columns=["agent", "parameter", "value"]))
 

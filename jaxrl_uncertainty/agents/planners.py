@@ -63,6 +63,7 @@ def dyna_bcql(
         pooled_count=check_number("pooled_count", pooled_count, low=0),
         shrinkage=check_number("shrinkage", shrinkage, low=0),
         neglect=check_number("neglect", neglect, low=0) * optimistic,
+        unvisited_std=check_number("the range of values", best - worst) / math.sqrt(12),  # as if uniform
     )
     belief = DynaBelief(
         prior,

@@ -6,7 +6,7 @@ import xarray as xr
 import jaxrl_uncertainty as ju
 from experiments.common import tabular_agents
 from experiments.leaderboard import __main__ as leaderboard
-from experiments.leaderboard import studies, suite, tune, unseen
+from experiments.leaderboard import studies, suite, tasks, tune
 
 
 def test_small_form(tmp_path):
@@ -23,17 +23,16 @@ def test_an_unknown_name_is_refused(tmp_path):
 
 
 def test_ratios_are_paired_and_averaged_geometrically():
-    def runs(ratio):
-        regret = np.outer([1, ratio], [1.0, 5, 30])
-        return xr.Dataset({"regret": (("agent", "seed"), regret)}, {"agent": ["old", "new"]})
-
-    table = studies.relative_regret({"a": runs(0.125), "b": runs(2)}, "old")
-    np.testing.assert_allclose(table.loc["new"], [0.125, 2, 0.5, 0.5, 0.5])
+    regret = np.multiply.outer([[1, 0.125], [1, 2], [1, 0.5]], [1.0, 5, 30])
+    labels = {"env": ["a: 0", "a: 1", "b"], "agent": ["old", "new"], "seed": [0, 1, 2]}
+    table = studies.relative_regret(xr.DataArray(regret, labels).to_dataset(name="regret"), "old")
+    assert list(table) == ["a", "b", "mean", "ci_low", "ci_high"]
+    np.testing.assert_allclose(table.loc[["new", "old"]], [[0.5] * 5, [1] * 5])
 
 
 def test_every_challenger_and_first_guess_builds_on_every_environment():
     assert set(tune.SPACES) == set(tabular_agents())
-    for env in (suite.make_suite() | unseen.make_unseen()).values():
+    for env in suite.make_suite().values():
         for label in suite.CHALLENGERS:
             assert suite.entrant(label, env).spaces == env.spaces
         for name, spaces in tune.SPACES.items():
@@ -41,12 +40,20 @@ def test_every_challenger_and_first_guess_builds_on_every_environment():
             assert suite.build(name, env, guess).spaces == env.spaces
 
 
-def test_unseen_tasks_have_the_values_that_can_be_worked_out():
-    tasks = unseen.make_unseen()
-    assert ju.solve(tasks["two-step"]).values[0] == pytest.approx(0.7 * 0.7 + 0.3 * 0.55)
-    assert ju.solve(tasks["gambler"]).values[7] == pytest.approx(0.4), "from 8 coins, stake them all"
-    best_leaf = np.sin(np.arange(13, 40) ** 2).max()
-    assert ju.solve(tasks["tree"]).values[0] == pytest.approx(0.95**2 * best_leaf)
+@pytest.mark.parametrize("family", tasks.DESIGN | tasks.HELD_BACK)
+def test_a_familys_tasks_differ_repeat_and_have_choices_that_matter(family):
+    first, again, second = (ju.solve(tasks.draw_task(family, number)) for number in (0, 0, 1))
+    assert np.array_equal(first.q_values, again.q_values) and first.gaps.max() > 0
+    assert first.q_values.shape == second.q_values.shape and not np.allclose(first.q_values, second.q_values)
+
+
+def test_no_family_is_both_designed_on_and_held_back():
+    assert not set(tasks.DESIGN) & set(tasks.HELD_BACK)
+
+
+def test_a_lock_has_the_value_of_its_prize():
+    lock = tasks.draw_task("lock", 0)
+    assert ju.solve(lock).values[0] == pytest.approx(lock.discount**11 / (1 - lock.discount**12))
 
 
 def test_the_surface_finds_the_least_mean_regret_where_rare_runs_get_stuck():

@@ -3,6 +3,8 @@
 Agents are designed and tuned on the `DESIGN` families. The `HELD_BACK` ones are only for reporting.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 import jaxrl_uncertainty as ju
@@ -10,6 +12,11 @@ import jaxrl_uncertainty as ju
 from . import design, held_back
 
 DESIGN, HELD_BACK = design.FAMILIES, held_back.FAMILIES
+
+
+def draw_tasks(families: Iterable[str], numbers: range) -> dict[str, ju.TabularMDP]:
+    """These tasks of each family, under labels such as "lock: 2"."""
+    return {f"{family}: {number}": draw_task(family, number) for family in families for number in numbers}
 
 
 def draw_task(family: str, number: int) -> ju.TabularMDP:

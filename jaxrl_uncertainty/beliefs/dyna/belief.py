@@ -94,7 +94,9 @@ class DynaBelief(Belief):
         return state._replace(return_std=std, atoms=atoms, probs=probs, turn=turn)
 
     def predict(self, state: DynaState, observation: Observation) -> Gaussian:
-        return Gaussian(state.q_mean[:, observation], state.q_std[:, observation])
+        # Replay takes a state never visited to be average, which suits exploration. It may be far worse.
+        least = jnp.where(self.visits(state, observation) == 0, self.prior.unvisited_std, 0)
+        return Gaussian(state.q_mean[:, observation], jnp.maximum(state.q_std[:, observation], least))
 
     def visits(self, state: DynaState, observation: Observation) -> Int[Array, ""]:
         return read(state.visits, observation)
@@ -107,10 +109,11 @@ class DynaBelief(Belief):
     ) -> tuple[Float[Array, "action atom"], Float[Array, "action atom"]]:
         """Each action's atoms and concentration.
 
-        Under this Dirichlet, Q has mean `q_mean` and standard deviation `q_std`, and the return's expected
+        Under this Dirichlet, Q has the mean and standard deviation of `predict`, and the return's expected
         variance around Q is `return_std` squared. Where that is 0 the return is fixed, though unknown.
         """
-        mean, q_std, risk = (x[:, observation, None] for x in (state.q_mean, state.q_std, state.return_std))
+        values = self.predict(state, observation)
+        mean, q_std, risk = (x[:, None] for x in (values.mean, values.std, state.return_std[:, observation]))
         atoms = mean + jnp.hypot(q_std, risk) * state.atoms[:, observation]
         return atoms, (risk / q_std) ** 2 * state.probs[:, observation]
 

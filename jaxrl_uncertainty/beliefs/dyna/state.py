@@ -62,6 +62,7 @@ class DynaPrior(NamedTuple):
     pooled_count: Float[ArrayLike, ""]  # and of the variance that other pairs have shown
     shrinkage: Float[ArrayLike, ""]  # the weight of the prior on mean rewards
     neglect: Float[ArrayLike, ""]  # how fast uncertainty grows about an action that is passed over
+    unvisited_std: Float[ArrayLike, ""] = 0.0  # the least that is reported for a state never visited
 
     def noise(self, ends: Bool[Array, "*shape"]) -> Float[Array, "*shape"]:
         """The declared noise of outcomes, given whether they terminate."""
