@@ -31,7 +31,7 @@ def test_ratios_are_paired_and_averaged_geometrically():
 
 
 def test_every_challenger_and_first_guess_builds_on_every_environment():
-    assert set(tune.SPACES) == set(tabular_agents())
+    assert set(tune.SPACES) == set(tabular_agents()) - {"kalman", "delta"}, "models of people are not tuned"
     for env in suite.make_suite().values():
         for label in suite.CHALLENGERS:
             assert suite.entrant(label, env).spaces == env.spaces

@@ -9,9 +9,9 @@ import numpy as np
 
 import jaxrl_uncertainty as ju
 
-from . import design, held_back
+from . import applied, classic, held_back
 
-DESIGN, HELD_BACK = design.FAMILIES, held_back.FAMILIES
+DESIGN, HELD_BACK = classic.FAMILIES | applied.FAMILIES, held_back.FAMILIES
 
 
 def draw_tasks(families: Iterable[str], numbers: range) -> dict[str, ju.TabularMDP]:

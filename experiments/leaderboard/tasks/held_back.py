@@ -1,4 +1,7 @@
-"""Families that have no part in designing or tuning any agent. Keep it so: they are only for reporting."""
+"""Families that have no part in designing or tuning any agent. Keep it so: they are only for reporting.
+
+If an agent is changed in the light of its results here, move these to the design families and write new ones.
+"""
 
 from collections.abc import Iterable
 
@@ -10,145 +13,137 @@ import jaxrl_uncertainty as ju
 from .rules import Family, Outcome, tabulate
 
 
-def inventory(rng: np.random.Generator, capacity: int = 14) -> ju.TabularMDP:
-    """Pay to order and to hold stock, and sell it to a random demand."""
-    demands = stats.binom.pmf(range(6), 5, rng.uniform(0.3, 0.6))
-    price, delivery, holding = rng.uniform(2, 4), rng.uniform(0.5, 3), rng.uniform(0.05, 0.3)
+def tree(rng: np.random.Generator, nodes: int = 31) -> ju.TabularMDP:
+    """Descend a binary tree to a noisy prize, or give up at any node for a small sure one."""
+    prizes, decoy, slip = rng.random((nodes, 2)) ** 4, rng.uniform(0.05, 0.2), rng.choice([0, 0.1])
 
-    def inventory(stock: int, order: int) -> Iterable[Outcome]:
-        held = min(stock + 2 * order, capacity)
-        cost = 2 * order + delivery * (order > 0) + holding * held
-        for demand, chance in enumerate(demands):
-            yield chance, max(held - demand, 0), price * min(demand, held) - cost, False
+    def tree(node: int, action: int) -> Iterable[Outcome]:
+        if action == 2:
+            return [(1, 0, decoy, True)]
+        if 2 * node + 1 >= nodes:
+            return [(1, 0, prizes[node, action], True)]
+        return [(1 - slip, 2 * node + 1 + action, 0, False), (slip, 2 * node + 2 - action, 0, False)]
 
-    return tabulate(inventory, capacity + 1, 5)
-
-
-def heavy_tails(rng: np.random.Generator, states: int = 10) -> ju.TabularMDP:
-    """A random graph whose rewards have rare spikes and rarer crashes, many times their usual size."""
-    successors, means = rng.integers(states, size=(states, 3, 2)), rng.random((states, 3))
-    successors[:, 0, 0] = np.roll(np.arange(states), -1)
-    sizes = rng.lognormal(0, 0.5, (states, 3))
-
-    def heavy_tails(*pair: int) -> Iterable[Outcome]:
-        for successor, chance in zip(successors[pair], (0.7, 0.3), strict=True):
-            for share, jump in ((0.94, 0), (0.05, 2), (0.01, -10)):
-                yield chance * share, successor, means[pair] + jump * sizes[pair], False
-
-    return tabulate(heavy_tails, states, 3, discount=0.9)
+    return tabulate(tree, nodes, 3, discount=0.98, reward_std=rng.uniform(0.05, 0.2))
 
 
-def corridors(rng: np.random.Generator, length: int = 7) -> ju.TabularMDP:
-    """Three corridors leave a hub. The nearer a door, the less it pays, and each door leads back."""
-    forward, doors = rng.integers(3, size=3 * length + 1), rng.permutation([2, 4, length])
-    prizes = doors**2 / length**2 * rng.uniform(0.6, 1, 3)
+def key_and_door(rng: np.random.Generator, side: int = 6) -> ju.TabularMDP:
+    """Fetch a key and carry it to the door of a slippery room. An exit near the start pays a decoy."""
+    cells, slip, decoy = side**2, rng.uniform(0.05, 0.2), rng.uniform(0.01, 0.1)
+    key, door = rng.choice(np.arange(2 * side, cells), 2, replace=False)
 
-    def corridors(state: int, action: int) -> Iterable[Outcome]:
-        if state == 0:
-            return [(1, 1 + action * length, 0, False)]
-        corridor, depth = divmod(state - 1, length)
-        behind = state - 1 if depth else 0
-        if action != forward[state]:
-            return [(1, behind if action == (forward[state] + 1) % 3 else state, 0, False)]
-        if depth + 1 >= doors[corridor]:
-            return [(1, 0, prizes[corridor], False)]
-        return [(0.9, state + 1, 0, False), (0.1, behind, 0, False)]
+    def key_and_door(state: int, action: int) -> Iterable[Outcome]:
+        has_key, cell = divmod(state, cells)
+        for direction, move in enumerate([(0, 1), (1, 0), (0, -1), (-1, 0)]):
+            there = np.ravel_multi_index(np.add(divmod(cell, side), move), (side, side), mode="clip")
+            opens, leaves = bool(has_key and there == door), there == 2
+            chance = slip / 4 + (1 - slip) * (direction == action)
+            yield chance, there + cells * (has_key or there == key), opens + decoy * leaves, opens or leaves
 
-    return tabulate(corridors, 3 * length + 1, 3, discount=0.97, reward_std=rng.choice([0, 0.1]))
+    return tabulate(key_and_door, 2 * cells, 4, discount=0.97)
 
 
-def maintenance(rng: np.random.Generator, grades: int = 20) -> ju.TabularMDP:
-    """A machine wears and yields less. Run it, service it, or pay for a new one."""
-    wear, service, price = rng.uniform(0.2, 0.6), rng.uniform(0.3, 1), rng.uniform(2, 6)
+def routing(rng: np.random.Generator, places: int = 5) -> ju.TabularMDP:
+    """Send each job to one of two queues, or turn it away. A job pays when served, and costs as it waits."""
+    rates, waiting = rng.dirichlet([12, 8, 4]), rng.uniform(0.02, 0.08)
 
-    def maintenance(grade: int, action: int) -> Iterable[Outcome]:
-        output, last = 1 - (grade / grades) ** 1.5, grades - 1
-        if action == 0:
-            moves = ((1 - wear, 0), (0.8 * wear, 1), (0.2 * wear, 3))
-            return [(chance, min(grade + move, last), output, False) for chance, move in moves]
-        if action == 1:
-            return [(0.7, max(grade - 2, 0), output - service, False), (0.3, grade, output - service, False)]
-        return [(1, 0, -price, False)]
+    def routing(state: int, action: int) -> Iterable[Outcome]:
+        lengths = np.array(divmod(state, places))
+        changes = [np.arange(2) == action, (-1, 0), (0, -1)]
+        for chance, change in zip(rates, changes, strict=True):
+            after = np.clip(lengths + change, 0, places - 1)
+            yield chance, after @ [places, 1], (after < lengths).any() - waiting * lengths.sum(), False
 
-    return tabulate(maintenance, grades, 3, reward_std=rng.uniform(0.05, 0.3))
+    return tabulate(routing, places**2, 3)
 
 
-def layers(rng: np.random.Generator, width: int = 5, depth: int = 6) -> ju.TabularMDP:
-    """Episodes pass through layers of states, with costs on the way and a prize at the end."""
-    shape = (width * depth, 3)
-    columns, chances = rng.integers(width, size=(*shape, 2)), rng.uniform(0.6, 0.95, shape)
-    costs, prizes = rng.uniform(0, 0.1, shape), rng.random(shape) ** 3
+def fishery(rng: np.random.Generator, capacity: int = 15) -> ju.TabularMDP:
+    """Catch some of a stock that grows logistically. An empty sea is slow to recover."""
+    growth, effort = rng.uniform(0.4, 0.8), rng.uniform(0.05, 0.3)
 
-    def layers(*pair: int) -> Iterable[Outcome]:
-        first = (pair[0] // width + 1) * width
-        if first == width * depth:
-            return [(prizes[pair], 0, 1, True), (1 - prizes[pair], 0, 0, True)]
-        both = zip((chances[pair], 1 - chances[pair]), first + columns[pair], strict=True)
-        return [(chance, successor, -costs[pair], False) for chance, successor in both]
+    def fishery(stock: int, quota: int) -> Iterable[Outcome]:
+        left = max(stock - quota, 0)
+        births = stats.binom.pmf(range(5), 4, (0.2 + growth * left * (1 - left / capacity)) / 4)
+        for born, chance in enumerate(births):
+            yield chance, min(left + born, capacity), stock - left - effort * quota, False
 
-    return tabulate(layers, *shape, discount=1.0)
+    return tabulate(fishery, capacity + 1, 4, reward_std=rng.choice([0, 0.3]))
 
 
-def cliffs(rng: np.random.Generator, rows: int = 5, columns: int = 8) -> ju.TabularMDP:
-    """A windy field, with pits that end the episode at a price and a goal on the far side."""
-    pits = rng.choice(
-        [cell for cell in range(columns, rows * columns) if 0 < cell % columns < columns - 1], 6, False
-    )
-    wind, price, goal = rng.uniform(0.05, 0.2), rng.uniform(2, 10), rows * columns - 1
+def contexts(rng: np.random.Generator, states: int = 6, arms: int = 8) -> ju.TabularMDP:
+    """A bandit whose arms' chances of paying depend in part on a random context."""
+    shared = rng.random()
+    chances = shared * rng.beta(2, 3, arms) + (1 - shared) * rng.beta(2, 3, (states, arms))
 
-    def cliffs(cell: int, action: int) -> Iterable[Outcome]:
-        for chance, gust in ((1 - wind, 0), (wind, 1)):
-            place = np.add(
-                divmod(cell, columns), [(gust, 1), (gust + 1, 0), (gust, -1), (gust - 1, 0)][action]
-            )
-            there = np.ravel_multi_index(place, (rows, columns), mode="clip")
-            yield (
-                chance,
-                there,
-                10 * (there == goal) - price * (there in pits) - 0.1,
-                there == goal or there in pits,
-            )
+    def contexts(*pair: int) -> Iterable[Outcome]:
+        return [(chances[pair], 0, 1, True), (1 - chances[pair], 0, 0, True)]
 
-    return tabulate(cliffs, rows * columns, 4, discount=0.97)
+    return tabulate(contexts, states, arms, start=np.full(states, 1 / states))
 
 
-def selling(rng: np.random.Generator, prices: int = 20) -> ju.TabularMDP:
-    """A price wanders. Sell at it, or pay to wait for a better one."""
-    fee, rise = rng.uniform(0.002, 0.02), rng.uniform(0.45, 0.6)
+def ladder(rng: np.random.Generator, rungs: int = 14) -> ju.TabularMDP:
+    """On each rung one action climbs, one falls three rungs, and one cashes in a decoy and starts again."""
+    roles, grip = rng.permuted(np.tile(np.arange(3), (rungs, 1)), axis=1), rng.uniform(0.8, 1)
+    decoys = rng.uniform(0, 0.2, rungs)
 
-    def selling(price: int, sells: int) -> Iterable[Outcome]:
-        if sells:
-            return [(1, 0, (price / prices) ** 2, True)]
-        moves = ((0.7 * rise, 1), (0.3 * rise, 3), (0.7 * (1 - rise), -1), (0.3 * (1 - rise), -3))
-        return [(chance, np.clip(price + move, 0, prices - 1), -fee, False) for chance, move in moves]
+    def ladder(rung: int, action: int) -> Iterable[Outcome]:
+        if roles[rung, action] == 0:
+            top = rung == rungs - 1
+            return [(grip, (rung + 1) % rungs, 10 * top, False), (1 - grip, max(rung - 1, 0), 0, False)]
+        return [(1, max(rung - 3, 0), 0, False) if roles[rung, action] == 1 else (1, 0, decoys[rung], False)]
 
-    return tabulate(selling, prices, 2, discount=0.98, start=np.full(prices, 1 / prices))
+    return tabulate(ladder, rungs, 3, discount=0.97, reward_std=rng.choice([0, 0.1]))
 
 
-def foraging(rng: np.random.Generator, patches: int = 4, levels: int = 6) -> ju.TabularMDP:
-    """A patch yields less the longer it is worked. Travel to either neighbour finds that one full."""
-    richness, depletion = rng.uniform(0.2, 0.95, patches), rng.uniform(0.6, 0.85)
+def islands(rng: np.random.Generator, count: int = 4, size: int = 6) -> ju.TabularMDP:
+    """Small random graphs of unequal wealth. From each, one pair may cross to the next."""
+    shape = (count * size, 3)
+    successors = rng.integers(size, size=(*shape, 2)) + np.arange(shape[0])[:, None, None] // size * size
+    successors[:, 0, 0] = np.roll(np.arange(shape[0]).reshape(count, size), -1, 1).ravel()
+    successors[size - 1 :: size, 1, 1] = np.roll(np.arange(count), -1) * size
+    rewards = rng.random(shape) * np.repeat(rng.permutation(count) + 1, size)[:, None]
 
-    def foraging(state: int, action: int) -> Iterable[Outcome]:
-        patch, level = divmod(state, levels)
+    def islands(*pair: int) -> Iterable[Outcome]:
+        return [(p, s, rewards[pair], False) for p, s in zip((0.6, 0.4), successors[pair], strict=True)]
+
+    return tabulate(islands, *shape, reward_std=rng.uniform(0.1, 1))
+
+
+def battery(rng: np.random.Generator, levels: int = 5, prices: int = 4) -> ju.TabularMDP:
+    """Sell, hold or buy a unit of charge, at a price that wanders."""
+    tariff, efficiency = np.sort(rng.lognormal(0, 0.8, prices)), rng.uniform(0.8, 1)
+    moves = rng.dirichlet(np.ones(prices), prices)
+
+    def battery(state: int, action: int) -> Iterable[Outcome]:
+        level, price = divmod(state, prices)
+        after = np.clip(level + action - 1, 0, levels - 1)
+        earned = (level - after) * tariff[price] * (efficiency if after < level else 1)
+        return [(chance, after * prices + new, earned, False) for new, chance in enumerate(moves[price])]
+
+    return tabulate(battery, levels * prices, 3)
+
+
+def prospecting(rng: np.random.Generator, sites: int = 8) -> ju.TabularMDP:
+    """Walk along a line of sites, or pay to dig. Each size of find is three times larger and rarer."""
+    luck, fee = rng.uniform(0.1, 0.6, sites), rng.uniform(0.1, 0.3)
+
+    def prospecting(site: int, action: int) -> Iterable[Outcome]:
         if action:
-            return [(0.6, (patch + 2 * action - 3) % patches * levels, 0, False), (0.4, state, 0, False)]
-        chance = richness[patch] * depletion**level
-        return [
-            (chance, patch * levels + min(level + 1, levels - 1), 1, False),
-            (1 - chance, state, 0, False),
-        ]
+            return [(1, np.clip(site + 2 * action - 3, 0, sites - 1), 0, False)]
+        finds = [(luck[site] * 27 / 40 / size, site, size - fee, False) for size in (1, 3, 9, 27)]
+        return [*finds, (1 - luck[site], site, -fee, False)]
 
-    return tabulate(foraging, patches * levels, 3)
+    return tabulate(prospecting, sites, 3)
 
 
 FAMILIES: dict[str, Family] = {
-    "inventory": inventory,
-    "heavy tails": heavy_tails,
-    "corridors": corridors,
-    "maintenance": maintenance,
-    "layers": layers,
-    "cliffs": cliffs,
-    "selling": selling,
-    "foraging": foraging,
+    "tree": tree,
+    "key and door": key_and_door,
+    "routing": routing,
+    "fishery": fishery,
+    "contexts": contexts,
+    "ladder": ladder,
+    "islands": islands,
+    "battery": battery,
+    "prospecting": prospecting,
 }

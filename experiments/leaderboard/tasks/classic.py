@@ -1,4 +1,4 @@
-"""The families that agents are designed and tuned on."""
+"""Design families from the literature on exploration: locks, graphs, mazes and bandits."""
 
 import functools
 from collections.abc import Iterable
