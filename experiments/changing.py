@@ -42,7 +42,7 @@ def main(
     tables = [
         compare(name, env, seeds, steps).assign(env=label)
         for label, env in worlds().items()
-        for name in agent or ["bcql", "bql"]
+        for name in agent or ["bcql", "bql", "dyna-bcql"]
     ]
     Output(out).table("summary", pd.concat(tables))
 

@@ -1,6 +1,5 @@
 """Run every tabular agent on the suite, the planners on generated tasks and Taxi, and closer studies."""
 
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,13 @@ import xarray as xr
 
 import jaxrl_uncertainty as ju
 
-from ..common import Output, choose, run_script, tabular_agents
+from ..common import Output, choose, run_script
 from .figures import plot_deep_sea, plot_ratios
-from .studies import DEEPEST, WHOLE, ablate, calibrate, dive, relative_regret
-from .suite import CHALLENGERS, PLANNERS, STEPS, SUITE, entrant, make_suite, play
+from .studies import DEEPEST, WHOLE, ablate, calibrate, dive, relative_regret, time_steps
+from .suite import CHALLENGERS, ENTRANTS, PLANNERS, STEPS, SUITE, entrant, make_suite, play
 from .tasks import DESIGN, HELD_BACK, draw_tasks
 
 PARTS = ["regret", "held-back", "design", "taxi", "speed", "ablation", "deep-sea", "calibration"]
-TIMED_STEPS = 500
 TASKS = range(3)  # of each family. Tuning draws others
 
 
@@ -25,18 +23,6 @@ def compete(
     names: Sequence[str], envs: Mapping[str, Any], seeds: int, steps: int, **options: Any
 ) -> xr.Dataset:
     return play(lambda env: {name: entrant(name, env) for name in names}, envs, seeds, steps, **options)
-
-
-def time_steps(names: Sequence[str], seeds: int) -> pd.DataFrame:
-    """Processor time for one step of one run on flag-maze, once compiled."""
-    env, rows = ju.make_env("flag-maze"), []
-    for name in names:
-        agents = {name: ju.make_agent(name, env)}
-        ju.sweep(agents, env, seeds, 1)
-        began = time.process_time()
-        ju.sweep(agents, env, seeds, TIMED_STEPS)
-        rows.append((name, 1e6 * (time.process_time() - began) / seeds / TIMED_STEPS))
-    return pd.DataFrame(rows, columns=["agent", "microseconds_per_step"])
 
 
 def main(
@@ -50,7 +36,7 @@ def main(
     challengers: bool = False,
 ) -> None:
     """Agents are compared with psrl, or else the first one."""
-    names, parts = choose("agent", agent, tabular_agents()), choose("part", part, PARTS)
+    names, parts = choose("agent", agent, ENTRANTS), choose("part", part, PARTS)
     suite = make_suite(choose("environment", env, SUITE))
     output, figures = Output(out), {}
     summaries: list[pd.DataFrame] = []
@@ -68,18 +54,17 @@ def main(
     planners = [name for name in PLANNERS if name in names]
     for title, families in {"held-back": HELD_BACK, "design": DESIGN}.items():
         if title in parts and planners:
-            diagnostics = "dyna-bcql" in planners and ["coverage"]
-            results = compete(planners, draw_tasks(families, TASKS), seeds, steps, diagnostics=diagnostics)
+            results = compete(planners, draw_tasks(families, TASKS), seeds, steps, diagnostics=["coverage"])
             compare(title, results)
-            if "coverage" in results:
+            if "dyna-bcql" in planners:
                 covered = results["coverage"].sel(agent="dyna-bcql").isel(step=-1).mean("seed")
                 output.table(f"{title}-coverage", covered.to_series().reset_index())
     if "taxi" in parts and planners:
         compare(
-            "taxi", compete(planners, {"Taxi": ju.make_env("gym:Taxi-v4")}, max(seeds // 4, 1), 2 * steps)
+            "taxi", compete(planners, {"Taxi": ju.make_env("gym:Taxi-v4")}, max(seeds // 4, 2), 2 * steps)
         )
     if "speed" in parts:
-        output.table("speed", time_steps(names, seeds))
+        output.table("speed", time_steps(planners))
     if "ablation" in parts:
         compare("ablation", ablate(suite, seeds, steps), WHOLE)
     if "deep-sea" in parts:

@@ -1,5 +1,6 @@
-"""Closer looks at Dyna-BCQL: its parts, its depth of exploration and its intervals."""
+"""Closer looks at Dyna-BCQL: its parts, its depth of exploration, its intervals and its speed."""
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,6 +27,9 @@ RULES = {"VPI in place of UCB": {"exploration": "vpi"}}
 # The largest deep sea that each agent is given. The others are too slow, or have long since failed.
 DEEPEST = {"dyna-bcql": 50, "psrl": 20, "ucbvi": 20, "bcql": 14}
 EPISODES_PER_ROW = 10
+# For each number of states, the steps that are timed. Sizes come in pairs, one 20 times the other.
+TIMED = {"dyna-bcql": dict.fromkeys([25, 500, 5000, 100_000], 40_000)}
+TIMED |= {name: {25: 10_000, 500: 2000, 10_000: 500} for name in ("psrl", "ucbvi")}
 FAMILIES: dict[str, dict[str, Any]] = {
     "random-mdp": {},
     "dense, 10 states": {"num_states": 10, "num_actions": 3, "branching": 20, "discount": 0.9},
@@ -71,6 +75,24 @@ def calibrate(seeds: int, steps: int) -> pd.DataFrame:
         for step in results["step"].values[[1, 3, 10]]
     }
     return ju.summarize(results.assign(points), list(points))
+
+
+def time_steps(names: Sequence[str]) -> pd.DataFrame:
+    """What a step adds to a compiled sweep of one run on a random MDP, in processor time and on the clock."""
+
+    def seconds(agent: ju.Agent, env: Any, steps: int) -> np.ndarray:
+        began = np.array([time.process_time(), time.perf_counter()])
+        ju.sweep(agent, env, 1, steps, record_every=steps)
+        return [time.process_time(), time.perf_counter()] - began
+
+    rows = []
+    for name in names:
+        for states, steps in TIMED[name].items():
+            env = ju.sample_env(ju.make_env("random-mdp", num_states=states), 0)
+            agent = ju.make_agent(name, env)
+            _, once, _, twice = (seconds(agent, env, times * steps) for times in (1, 1, 2, 2))
+            rows.append((name, states, *(1e6 * (twice - once) / steps)))
+    return pd.DataFrame(rows, columns=["agent", "states", "processor_us", "clock_us"])
 
 
 def relative_regret(results: xr.Dataset, baseline: str) -> pd.DataFrame:

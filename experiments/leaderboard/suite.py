@@ -10,7 +10,10 @@ import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents.defaults import prior_range
 from jaxrl_uncertainty.agents.presets import find_preset
 
+from ..common import tabular_agents
+
 STEPS = 10_000
+ENTRANTS = [name for name in tabular_agents() if name not in ("kalman", "delta")]  # those model people
 PLANNERS = ["psrl", "ucbvi", "dyna-bcql"]
 SUITE: dict[str, tuple[str, dict[str, Any]]] = {
     "chain": ("chain", {}),
@@ -29,7 +32,7 @@ SUITE: dict[str, tuple[str, dict[str, Any]]] = {
 CHEAP_DYNA: dict[str, Any] = {"num_atoms": 2}  # its choices read a mean and a spread, which two atoms hold
 
 Setting = dict[str, float]
-# Settings that have less regret here than the agent's defaults, but fail elsewhere (docs/leaderboard.md).
+# Settings that were tuned for regret on the suite alone, and make poor defaults.
 CHALLENGERS: dict[str, Setting] = {
     "qql, tuned": {"reach": 0.0901, "step": 0.536, "decay": 0.5},
     "eql, tuned": {"learning_rate": 1.0, "decay": 0.5, "multiplier": 0.68},

@@ -45,8 +45,32 @@ def dyna_bcql(
 ) -> Agent:
     """Dirichlet beliefs about returns, rebuilt from remembered outcomes. Explores deeply with no tuning.
 
-    `optimistic=False` suits a log: values count only on actions that were taken, and neglect adds no doubt.
-    `forgetting` is the share of its evidence that it loses at each step, for a world that changes.
+    It takes the action with the highest Q + optimism * std(Q), where the standard deviation joins a pair's
+    own standard error to that of its successors' values. docs/dyna-bcql.md has the formulas.
+
+    Args:
+        env: The environment to build it for.
+        optimism: The standard deviations by which an action may outdo its mean.
+        headroom: How hard it searches while the best declared reward has not been found.
+        untried_std: Of an untried action, as a multiple of that of an unknown outcome.
+        surprise_count: Pseudo-observations, for each pair, of an outcome that it has not yet shown.
+        pooled_count: Pseudo-observations, for each pair, of the variance that other pairs have shown.
+        shrinkage: How far noisy mean rewards are drawn towards their prior. 0 leaves them as observed.
+        neglect: How fast uncertainty grows about an action that is passed over. 0 stops it.
+        propagation: The share of a successor's uncertainty that passes back, from 0 to 1.
+        revisit_weight: How much a pair's error counts again for each return to its state.
+        optimistic: False suits a log: values rest only on actions that were taken, and there is no neglect.
+        num_atoms: For the shape of the return. Choices by mean and standard deviation do not depend on it.
+        num_outcomes: The outcomes that it keeps for each pair. A further one merges the two most alike.
+        discount: The agent's own, in place of the environment's.
+        exploration: A rule, or its name. By default UCB, as wide as `optimism`.
+        forgetting: The share of its evidence that it loses at each step, for a world that changes.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("dyna-bcql", ju.make_env("reversal-bandit"), forgetting=0.02)
     """
     spec, optimistic = _planning_spec(env, discount), check_flag("optimistic", optimistic)
     (low, high), (worst, best), scale = spec.reward_range(), spec.value_range(), _unknown_reward_scale(spec)
@@ -92,7 +116,30 @@ def psrl(
     discount: float | None = None,
     num_successors: int | None = None,
 ) -> Agent:
-    """Posterior sampling: act optimally in a model drawn from Dirichlet and normal-gamma posteriors."""
+    """Posterior sampling: act optimally in a model drawn from Dirichlet and normal-gamma posteriors.
+
+    It is the agent of Strens (2000) and Osband et al. (2013).
+
+    Args:
+        env: The environment to build it for.
+        transition_count: The Dirichlet prior's total for each pair, spread evenly over the successors.
+        reward_level: The prior mean of a mean reward: 0 is the lowest declared reward, and 1 the highest.
+        reward_spread: Its prior standard deviation, as a share of the range of rewards.
+        noise_scale, noise_floor: The noise that it expects of a reward is the root sum of squares of these
+            shares of the declared noise and of the range of rewards.
+        noise_count: The observations that this expectation is worth, at least 1.
+        period: The longest that a plan is followed, in effective horizons. It also plans when an episode ends
+            or a pair's count doubles. An episode with a declared horizon keeps one plan.
+        discount: The agent's own, in place of the environment's.
+        num_successors: The successors that it keeps for each pair. By default all, or 8 above 32 states.
+            A further one counts as the kept one that is nearest in value.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("psrl", ju.make_env("chain"), transition_count=1.0)
+    """
     spec = _planning_spec(env, discount)
     (low, high), scale, can_end = (
         spec.reward_range(),
@@ -121,7 +168,26 @@ def ucbvi(
     discount: float | None = None,
     num_successors: int | None = None,
 ) -> Agent:
-    """Upper-confidence value iteration: act optimally in the empirical model, with Bernstein bonuses."""
+    """Upper-confidence value iteration: act optimally in the empirical model, with Bernstein bonuses.
+
+    It follows Azar et al. (2017). A pair tried n times has the bonus variance_scale * sqrt(variance of its
+    target / n) + count_scale * range of values / n. An untried pair has the highest possible value.
+
+    Args:
+        env: The environment to build it for.
+        variance_scale, count_scale: The weights of the bonus's two terms.
+        period: The longest that a plan is followed, in effective horizons. It also plans when an episode ends
+            or a pair's count doubles. An episode with a declared horizon keeps one plan.
+        discount: The agent's own, in place of the environment's.
+        num_successors: The successors that it keeps for each pair. By default all, or 8 above 32 states.
+            A further one counts as the kept one that is nearest in value.
+
+    Returns:
+        The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("ucbvi", ju.make_env("chain"), variance_scale=1.0)
+    """
     spec = _planning_spec(env, discount)
     worst, best = spec.value_range()
     rule = BernsteinBonus(

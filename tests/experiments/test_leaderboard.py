@@ -4,7 +4,6 @@ import pytest
 import xarray as xr
 
 import jaxrl_uncertainty as ju
-from experiments.common import tabular_agents
 from experiments.leaderboard import __main__ as leaderboard
 from experiments.leaderboard import studies, suite, tasks, tune
 
@@ -31,7 +30,7 @@ def test_ratios_are_paired_and_averaged_geometrically():
 
 
 def test_every_challenger_and_first_guess_builds_on_every_environment():
-    assert set(tune.SPACES) == set(tabular_agents()) - {"kalman", "delta"}, "models of people are not tuned"
+    assert set(tune.SPACES) == set(suite.ENTRANTS)
     for env in suite.make_suite().values():
         for label in suite.CHALLENGERS:
             assert suite.entrant(label, env).spaces == env.spaces
