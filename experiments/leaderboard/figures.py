@@ -28,6 +28,7 @@ def plot_ratios(table: pd.DataFrame, baseline: str) -> Figure:
     means.plot(table["mean"], range(len(table)), "o", color="black", markersize=4)
     means.axvline(1, color="grey", linewidth=0.8)
     means.set_xscale("log")
+    means.set_xlim(left=min(0.45, means.get_xlim()[0]))  # so that at least two ticks show
     means.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     means.xaxis.set_major_formatter("{x:g}")
     means.xaxis.set_minor_formatter(NullFormatter())

@@ -28,8 +28,8 @@ RULES = {"VPI in place of UCB": {"exploration": "vpi"}}
 DEEPEST = {"dyna-bcql": 50, "psrl": 20, "ucbvi": 20, "bcql": 14}
 EPISODES_PER_ROW = 10
 # For each number of states, the steps that are timed. Sizes come in pairs, one 20 times the other.
-TIMED = {"dyna-bcql": dict.fromkeys([25, 500, 5000, 100_000], 40_000)}
-TIMED |= {name: {25: 10_000, 500: 2000, 10_000: 500} for name in ("psrl", "ucbvi")}
+TIMED = {"dyna-bcql": dict.fromkeys([25, 500, 5000, 100_000], 50_000)}
+TIMED |= {name: {25: 10_000, 500: 2000, 10_000: 300} for name in ("psrl", "ucbvi")}
 FAMILIES: dict[str, dict[str, Any]] = {
     "random-mdp": {},
     "dense, 10 states": {"num_states": 10, "num_actions": 3, "branching": 20, "discount": 0.9},
@@ -90,8 +90,8 @@ def time_steps(names: Sequence[str]) -> pd.DataFrame:
         for states, steps in TIMED[name].items():
             env = ju.sample_env(ju.make_env("random-mdp", num_states=states), 0)
             agent = ju.make_agent(name, env)
-            _, once, _, twice = (seconds(agent, env, times * steps) for times in (1, 1, 2, 2))
-            rows.append((name, states, *(1e6 * (twice - once) / steps)))
+            _, overhead, whole = (seconds(agent, env, length) for length in (1, 1, 1 + steps))
+            rows.append((name, states, *(1e6 * (whole - overhead) / steps)))
     return pd.DataFrame(rows, columns=["agent", "states", "processor_us", "clock_us"])
 
 
