@@ -26,6 +26,7 @@ MAX_SHARES = 4  # of a batch, that run at once: each is compiled apart
 CAN_MARK = jax.__version_info__ >= (0, 12, 2)
 
 call, kernel, loop_kernel = map(create_call_primitive, ["call", "kernel", "loop_kernel"])
+lone_kernel = create_call_primitive("lone_kernel")
 on_one_cpu = Primitive("on_one_cpu")  # a constant that is known only when compiling
 
 
@@ -39,6 +40,11 @@ def as_loop_kernel[Result](loop: Callable[[], Result]) -> Result:
     return _bind(loop_kernel, loop)
 
 
+def as_lone_kernel[Result](function: Callable[[], Result]) -> Result:
+    """The same, and also under a `vmap` of one run, as in a sweep of large tables."""
+    return _bind(lone_kernel, function)
+
+
 def _bind[Result](primitive: Primitive, function: Callable[[], Result]) -> Result:
     if not CAN_MARK or jax.config.values["jax_disable_jit"]:
         return function()
@@ -50,6 +56,14 @@ def _bind[Result](primitive: Primitive, function: Callable[[], Result]) -> Resul
 
 def _batch_plainly(axis: Any, arguments: Sequence[Array], in_axes: Sequence, call_jaxpr: Jaxpr) -> Any:
     return batching.fancy_primitive_batchers[call](axis, arguments, in_axes, call_jaxpr=call_jaxpr)
+
+
+def _batch_if_alone(axis: Any, arguments: Sequence[Array], in_axes: Sequence, call_jaxpr: Jaxpr) -> Any:
+    if axis.size != 1:  # inside a kernel, XLA would copy the tables of several runs
+        return _batch_plainly(axis, arguments, in_axes, call_jaxpr)
+    one_run = jax.vmap(jaxpr_as_fun(call_jaxpr), tuple(in_axes), axis_size=axis.size)
+    results = as_lone_kernel(lambda: one_run(*arguments))
+    return results, [0] * len(results)
 
 
 def _batch_in_tiles(axis: Any, arguments: Sequence[Array], in_axes: Sequence, call_jaxpr: Jaxpr) -> Any:
@@ -129,3 +143,5 @@ batching.fancy_primitive_batchers[kernel] = _batch_plainly
 batching.fancy_primitive_batchers[loop_kernel] = _batch_in_tiles
 mlir.register_lowering(kernel, _lower_for_cpu, "cpu", cacheable=False)
 mlir.register_lowering(loop_kernel, _lower_for_cpu, "cpu", cacheable=False)
+batching.fancy_primitive_batchers[lone_kernel] = _batch_if_alone
+mlir.register_lowering(lone_kernel, _lower_for_cpu, "cpu", cacheable=False)

@@ -1,5 +1,6 @@
 """Dyna-BCQL's belief: Dirichlets over returns, rebuilt from remembered outcomes (docs/dyna-bcql.md)."""
 
+import functools
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -9,8 +10,10 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from ...backend.batching import materialise, read, write
+from ...backend.kernels import as_lone_kernel
 from ...backend.keys import uniform
 from ...core import Belief, Discrete, Gaussian, Observation, Spaces, Transition
+from ...core.tracing import is_traced
 from ...numerics.special import safe_sqrt
 from ..forgetting import Forgetting, share_kept, start_clock, tick
 from .outcomes import Outcomes, at_least_a_trace, remember
@@ -78,6 +81,10 @@ class DynaBelief(Belief):
         )
 
     def update(self, key: PRNGKeyArray, state: DynaState, transition: Transition) -> DynaState:
+        step = functools.partial(self._update, key, state, transition)
+        return as_lone_kernel(step) if is_traced(state) else step()
+
+    def _update(self, key: PRNGKeyArray, state: DynaState, transition: Transition) -> DynaState:
         (num_states, num_actions), here = self.spaces, transition.observation
         successor = jnp.where(transition.terminated, num_states, transition.next_observation)
         state = self._count_visit(self._record(key, state, transition, successor), transition)
@@ -139,12 +146,12 @@ class DynaBelief(Belief):
         if state.clock is not None:
             known = known.faded(share_kept(self.forgetting, state.clock, here, action))
         known = remember(known, successor, transition.reward.astype(float), *state.books.onward, uniform(key))
+        # These barriers order the reads and writes, or XLA would copy the tables.
+        known, found, clock = materialise((known, self._found_reward(known), state.clock))
         return state._replace(
-            outcomes=jax.tree.map(
-                lambda table, x: table.at[here, action].set(x), state.outcomes, materialise(known)
-            ),
-            found_reward=state.found_reward.at[action, here].set(materialise(self._found_reward(known))),
-            clock=tick(state.clock, here, action),
+            outcomes=jax.tree.map(lambda table, x: table.at[here, action].set(x), state.outcomes, known),
+            found_reward=materialise(state.found_reward.at[action, here].set(found)),
+            clock=materialise(tick(clock, here, action)),
         )
 
     def _count_visit(self, state: DynaState, transition: Transition) -> DynaState:
@@ -213,6 +220,10 @@ class DynaBelief(Belief):
         if queues is not None:
             moved, widened = (jnp.abs(new - take(old)) for new, old in zip(onward, books.onward, strict=True))
             queues = push(queues, states, (moved + self.optimism * widened) / self.prior.scale)
+        # The writes then wait for every read, so no table is copied.
+        q_mean, q_std, onward, tallies, surveys, queues = materialise(
+            (q_mean, q_std, onward, tallies, surveys, queues)
+        )
         books = books._replace(
             onward=jax.tree.map(put, books.onward, onward),
             tallies=put(books.tallies, jnp.stack(tallies)),

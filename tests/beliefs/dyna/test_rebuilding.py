@@ -111,7 +111,7 @@ def make_belief(states, **settings):
     return ju.make_agent("dyna-bcql", env, num_atoms=2, **settings).belief
 
 
-@pytest.mark.parametrize("states", [4, 150], ids=["whole", "queued"])
+@pytest.mark.parametrize("states", [4, pytest.param(150, marks=pytest.mark.slow)], ids=["whole", "queued"])
 def test_replay_settles_where_the_formulas_do(states, x64):
     """With nothing more to learn, it goes on until every value fits its successors'."""
     belief, log = make_belief(states), random_log(states, 30 * states)
