@@ -3,7 +3,6 @@
 `mkdocs build` checks the links.
 """
 
-import inspect
 import re
 from pathlib import Path
 
@@ -21,7 +20,6 @@ PUBLIC = {
     **{f"numerics.{name}": getattr(ju.numerics, name) for name in ju.numerics.__all__},
     **{f"agents.{recipe.__name__}": getattr(ju.agents, recipe.__name__) for recipe in RECIPES},
 }
-FUNCTIONS = sorted(name for name, item in PUBLIC.items() if not inspect.isclass(item))
 
 
 def case(page):
