@@ -3,6 +3,7 @@
 `mkdocs build` checks the links.
 """
 
+import inspect
 import re
 from pathlib import Path
 
@@ -36,3 +37,11 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_the_reference_has_every_public_name_once():
     text = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
     assert sorted(re.findall(r"^::: jaxrl_uncertainty\.(.+)", text, re.MULTILINE)) == sorted(PUBLIC)
+
+
+@pytest.mark.parametrize("name", [name for name, item in PUBLIC.items() if not inspect.isclass(item)])
+def test_a_public_function_explains_its_arguments_and_result_with_an_example(name):
+    text, signature = inspect.getdoc(PUBLIC[name]), inspect.signature(PUBLIC[name])
+    assert not [argument for argument in signature.parameters if not re.search(rf"\b{argument}\b", text)]
+    assert "Returns:" in text or signature.return_annotation is None
+    assert ">>> " in text

@@ -132,6 +132,9 @@ def network_agent(
 
     Returns:
         The agent.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> agent = ju.make_agent("boot-dqn", ju.make_env("chain"), num_members=4)
     """
     spec = agent_spec(env, discount)
     scale = check_number("prior_scale", prior_scale, low=0)

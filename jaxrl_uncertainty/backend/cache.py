@@ -22,6 +22,8 @@ def setup() -> None:
 
     It removes damaged programs from that folder, and the least recently used beyond 1 GiB.
     A folder already chosen with JAX_COMPILATION_CACHE_DIR is kept, and nothing is removed from it.
+
+    >>> setup()  # once, before anything compiles  # doctest: +SKIP
     """
     if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxrl-uncertainty"

@@ -38,6 +38,10 @@ def check_agent(agent: Agent, env: Problem, steps: int = 100, seed: int = 0) -> 
         env: The environment that it was built for. One with endings and unavailable actions tests most.
         steps: The length of the run that it is checked on.
         seed: That run's seed.
+
+    >>> import jaxrl_uncertainty as ju
+    >>> env = ju.make_env("chain")
+    >>> ju.check_agent(ju.make_agent("q", env), env)
     """
     check_fit("the agent", agent, env)
     _check_shapes(agent, env)
