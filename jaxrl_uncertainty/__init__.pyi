@@ -54,6 +54,7 @@ from .beliefs import NormalGammaBelief as NormalGammaBelief
 from .beliefs import QuantileBelief as QuantileBelief
 from .beliefs import ScalarBelief as ScalarBelief
 from .beliefs import WithLastChoice as WithLastChoice
+from .beliefs.network import Convolutional as Convolutional
 from .beliefs.network.belief import NetworkBelief as NetworkBelief
 from .core import ActionValues as ActionValues
 from .core import Agent as Agent

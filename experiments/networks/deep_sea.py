@@ -1,37 +1,44 @@
-"""Count the episodes that an ensemble needs to solve deep-sea, under each exploration rule."""
+"""Count the episodes that `boot-dqn` needs to solve deep-sea, from each encoding of its states."""
 
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-import pandas as pd
 import typer
 import xarray as xr
+from scipy.stats import ortho_group
 
 import jaxrl_uncertainty as ju
 
 from ..common import Output, plot_panels, run_script
 from . import held_out
 
-SIZES = [10, 14, 20]
-THOMPSON = "boot-dqn"
+SIZES = [10, 20, 30]
+ENCODINGS = ["one-hot", "rotated"]
 AGENTS: dict[str, tuple[str, dict]] = {
-    THOMPSON: ("boot-dqn", {}),
-    "boot-dqn prior_correlation=0": ("boot-dqn", {"prior_correlation": 0}),
-    "boot-dqn vpi": ("boot-dqn", {"exploration": "vpi"}),
-    "boot-dqn vpi prior_correlation=0": ("boot-dqn", {"exploration": "vpi", "prior_correlation": 0}),
-    "boot-dqn vpi backup=max": ("boot-dqn", {"exploration": "vpi", "backup": "max"}),
+    "thompson": ("boot-dqn", {}),
+    "vpi": ("boot-dqn", {"exploration": "vpi"}),
+    "no-novelty": ("boot-dqn", {"novelty": 0}),
     "dqn": ("dqn", {}),
 }
 
 
-def measure(size: int, seeds: int, episodes: int) -> xr.Dataset:
-    env = ju.make_env("deep-sea", size=size)
-    agents = {label: ju.make_agent(name, env, **settings) for label, (name, settings) in AGENTS.items()}
-    unseen = held_out(seeds, first=1000)  # tuning on this task used more seeds
-    results = ju.sweep(agents, env, unseen, episodes * size, record_every=size, progress=True)
-    solved_at = ju.deep_sea_solved_at(results["episode_return"].values[..., 1:] < 0.5, size)
-    return results.assign_attrs(env=f"deep-sea {size}").assign(
+def encode(env: ju.Problem, encoding: str) -> ju.Problem:
+    """`env` with its states as an "index", as "one-hot" vectors, or as those vectors "rotated" at random."""
+    if encoding == "index":
+        return env
+    features = {"one-hot": lambda size: None, "rotated": lambda size: ortho_group.rvs(size, random_state=1)}
+    return ju.with_features(env, features[encoding](env.spaces.num_states))
+
+
+def measure(size: int, encoding: str, labels: list[str], seeds: int, episodes: int) -> xr.Dataset:
+    env, steps = encode(ju.make_env("deep-sea", size=size), encoding), episodes * size
+    # A buffer as long as the run forgets nothing, as the default one does, and saves memory.
+    agents = {x: ju.make_agent(AGENTS[x][0], env, buffer_size=steps, **AGENTS[x][1]) for x in labels}
+    results = ju.sweep(agents, env, held_out(seeds, first=1000), steps, record_every=size, progress=True)
+    missed = results["episode_return"].values[..., 1:] < 0.5
+    solved_at = ju.deep_sea_solved_at(missed, size)
+    return results.assign_attrs(env=f"deep-sea {size}, {encoding}").assign(
         solved=(("agent", "seed"), np.isfinite(solved_at)),
         episodes_to_solve=(("agent", "seed"), np.minimum(solved_at, episodes)),
     )
@@ -39,18 +46,21 @@ def measure(size: int, seeds: int, episodes: int) -> xr.Dataset:
 
 def main(
     size: Annotated[list[int] | None, typer.Option(help="Repeat it for several sizes.")] = None,
-    seeds: int = 10,
-    patience: float = 1.0,
+    encoding: Annotated[list[str] | None, typer.Option(help="index, one-hot or rotated.")] = None,
+    agent: Annotated[list[str] | None, typer.Option(help=", ".join(AGENTS))] = None,
+    seeds: int = 5,
+    patience: float = 5.0,
     out: Path = Path("results/networks/deep_sea"),
 ) -> None:
-    """Each run has patience * size^2 episodes, and one that fails counts as having needed them all."""
+    """Each run has patience * size episodes, and one that fails counts as having needed them all."""
     output = Output(out)
-    sweeps = [measure(n, seeds, round(patience * n**2)) for n in size or SIZES]
-    figure = plot_panels(sweeps, "cumulative_regret")
-    output.table(
-        "differences", pd.concat(ju.paired_differences(r, THOMPSON, ["episodes_to_solve"]) for r in sweeps)
-    )
-    output.write([ju.summarize(r, ["solved", "episodes_to_solve"]) for r in sweeps], {"deep_sea": figure})
+    sweeps = [
+        measure(n, form, agent or ["thompson"], seeds, round(patience * n))
+        for n in size or SIZES
+        for form in encoding or ENCODINGS
+    ]
+    tables = [ju.summarize(results, ["solved", "episodes_to_solve", "late_return"]) for results in sweeps]
+    output.write(tables, {"deep_sea": plot_panels(sweeps, "cumulative_regret")})
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from . import held_out
 
 BANDIT = "noisy-bandit"
 ENVS = [BANDIT, "modified-loop"]
-WEIGHTS = [1, 3]  # Dearden's rule, and this ensemble's default
+WEIGHTS = [1, 3]  # the first is Dearden's rule
 
 
 class AleatoricVPI(ju.VPI):
@@ -43,7 +43,9 @@ def noisy_bandit() -> ju.TabularMDP:
 def measure(name: str, seeds: int, steps: int) -> xr.Dataset:
     env = noisy_bandit() if name == BANDIT else ju.make_env(name)
     agents = {
-        f"{kind}, weight {weight}": ju.make_agent("boot-dqn", env, head="quantile", exploration=rule(weight))
+        f"{kind}, weight {weight}": ju.make_agent(
+            "boot-dqn", env, head="quantile", novelty=0, exploration=rule(weight)
+        )
         for kind, rule in [("epistemic", ju.VPI), ("aleatoric", AleatoricVPI)]
         for weight in WEIGHTS
     }

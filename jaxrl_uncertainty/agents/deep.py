@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backups import BACKUPS, Backup, FollowVPI, Softmax, UnbiasedTemperature
+from ..backups import BACKUPS, Backup, Softmax, UnbiasedTemperature
 from ..beliefs.network import (
     CategoricalHead,
-    Codebook,
+    Convolutional,
     Head,
     MakeNetwork,
     Perceptron,
@@ -18,58 +18,46 @@ from ..beliefs.network import (
     ScalarHead,
 )
 from ..beliefs.network.belief import NetworkBelief
+from ..beliefs.network.novelty import SPARE_CELLS, Novelty
 from ..beliefs.network.optimizers import check_optimizer
 from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Schedule, Spec, VectorSpaces
 from ..core.errors import check_count, check_flag, check_name, check_number, check_support
 from ..core.spec import NOISE_MARGIN
-from ..core.tracing import is_traced, smallest
-from ..exploration import VPI, EpsilonGreedy
+from ..core.tracing import is_traced, largest, smallest
+from ..exploration import EpsilonGreedy
 from .belief_agent import BeliefAgent
 from .defaults import agent_spec, choose, default_support, own_discount, sizing_spec
 from .parts import make_rule
 
 MAX_COUNT = 2**31 - 1
 MAX_POINTS = 1000
+MIN_CELLS, MAX_CELLS = 16, 2**20
 UNDECLARED_RETURN = 10.0
 EPSILON = LinearDecay(1.0, 0.01, 5000)
 
 
 class Pace(NamedTuple):
-    """The defaults that depend on the kind of observation and network, and on whether there are priors."""
+    """The defaults that depend on the kind of observation."""
 
     network: Any
-    optimizer: Any
     learning_rate: float | Schedule
     batch_size: int
     update_every: int
     target_rate: float
     target_steps: int
-    prior_correlation: float = 0.0
-    vpi_weight: float = 30.0  # what is learnt serves many later episodes
-    make_backup: Callable[[Any], Backup] = FollowVPI  # for VPI with priors, given its weight
 
 
 # A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
 TABULAR_PACE = Pace(
     network=(64,),
-    optimizer="adam",
     learning_rate=5e-3,
     batch_size=128,
     update_every=1,
     target_rate=0.1,
     target_steps=1,
 )
-# Until its prior is cancelled, a tried action still looks new and is tried again.
-PRIOR_PACE = TABULAR_PACE._replace(
-    optimizer="light-adam", learning_rate=1e-2, batch_size=256, target_rate=0.5
-)
-# This network leaves untried actions' priors whole, so a fainter spread is enough to steer by.
-CODEBOOK_PACE = PRIOR_PACE._replace(
-    network=Codebook(32), prior_correlation=0.9, vpi_weight=3.0, make_backup=partial(FollowVPI, fade=0.2)
-)
 VECTOR_PACE = Pace(
     network=(64, 64),
-    optimizer="adam",
     learning_rate=2e-3,
     batch_size=64,
     update_every=4,
@@ -87,10 +75,10 @@ def network_agent(
     num_members: int = 1,
     bootstrap: bool = False,
     prior_scale: float = 0.0,
-    backup: str | Backup | None = None,
+    backup: str | Backup = "max",
     exploration: str | ExplorationRule = "epsilon-greedy",
-    network: int | tuple[int, ...] | MakeNetwork | None = None,
-    optimizer: Any = None,
+    network: int | tuple[int, ...] | str | MakeNetwork | None = None,
+    optimizer: Any = "adam",
     learning_rate: float | Schedule | None = None,
     decay_steps: int | None = 50_000,
     batch_size: int | None = None,
@@ -100,7 +88,9 @@ def network_agent(
     target_rate: float | None = None,
     target_steps: int | None = None,
     discount: float | None = None,
-    prior_correlation: float | None = None,
+    prior_correlation: float = 0.0,
+    novelty: float = 0.0,
+    num_cells: int = 2048,
 ) -> Agent:
     """An ensemble of networks that learn from one replay buffer. One member is DQN (Mnih et al. 2015).
 
@@ -114,10 +104,11 @@ def network_agent(
         support: The range of returns. It clips a categorical head, and only sets the others' units.
         num_members: Networks in the ensemble.
         bootstrap: Whether each member weighs the transitions at random.
-        prior_scale: Of each member's fixed random prior (Osband et al. 2018), in half ranges of returns.
+        prior_scale: Of each member's fixed random prior (Osband et al. 2018), in half-widths of the support.
         backup: How the successor's actions combine.
         exploration: The rule that it acts by.
-        network: The hidden layers' widths, or a function of (spaces, outputs, key) that makes a module.
+        network: The hidden layers' widths, "conv" for images, or a function of (spaces, outputs, key)
+            that makes a module, such as a `Convolutional`.
         optimizer: A name in optax, a function of the learning rate, or an optax optimiser.
         learning_rate: A number or a schedule.
         decay_steps: Over which a number falls to a tenth. None keeps it constant.
@@ -129,6 +120,8 @@ def network_agent(
         target_steps: Rewards in a target before it bootstraps.
         discount: By default the environment's.
         prior_correlation: The share of a prior's variance that is common to all states and actions.
+        novelty: The charge for each step of a detour from what is untried, in half-widths of the support.
+        num_cells: The most clusters of observations in which `novelty` counts what has been tried.
 
     Returns:
         The agent.
@@ -138,31 +131,26 @@ def network_agent(
     """
     spec = agent_spec(env, discount)
     scale = check_number("prior_scale", prior_scale, low=0)
-    has_priors = is_traced(scale) or bool(scale > 0)
+    has_priors = _is_on(scale)
+    bonus = check_number("novelty", novelty, low=0)
+    cells = check_count("num_cells", num_cells, MIN_CELLS, MAX_CELLS)
     members = check_count("num_members", num_members, high=1000)
     given: dict[str, Any] = {
         "network": network,
-        "optimizer": optimizer,
         "learning_rate": learning_rate,
         "batch_size": batch_size,
         "update_every": update_every,
         "target_rate": target_rate,
         "target_steps": target_steps,
-        "prior_correlation": prior_correlation,
     }
     chosen = {name: value for name, value in given.items() if value is not None}
-    reader = _head(head, spec, support, num_atoms, num_quantiles, has_priors)
-    pace = _default_pace(sizing_spec(env, spec), reader, members, has_priors, network is not None)._replace(
-        **chosen
-    )
+    reader = _head(head, spec, support, num_atoms, num_quantiles, has_priors or _is_on(bonus))
+    pace = _default_pace(sizing_spec(env, spec))._replace(**chosen)
     if members == 1 and has_priors:
         raise InputError("prior_scale spreads the members apart, so it needs two or more members")
     if learning_rate is not None and hasattr(optimizer, "update"):
         raise InputError("that optimizer has its own learning rate; pass its name or function to set one")
-    own = {"epsilon-greedy": EpsilonGreedy(EPSILON), "vpi": VPI(pace.vpi_weight)}
-    rule = make_rule(own.get(str(exploration), exploration), spec)
-    if backup is None:
-        backup = pace.make_backup(rule.weight) if isinstance(rule, VPI) and has_priors else "max"
+    rule = EpsilonGreedy(EPSILON) if exploration == "epsilon-greedy" else exploration
     belief = NetworkBelief(
         head=reader,
         backup=choose("backup", backup, BACKUPS),
@@ -170,22 +158,23 @@ def network_agent(
         learning_rate=_schedule(pace.learning_rate, decay_steps),
         target_rate=check_number("target_rate", pace.target_rate, 0, 1),
         prior_scale=scale if has_priors else None,
-        prior_correlation=check_number("prior_correlation", pace.prior_correlation, 0, 1),
+        prior_correlation=check_number("prior_correlation", prior_correlation, 0, 1),
         switch_rate=check_number(
             "switch_rate", 0.0 if spec.final_rewards or spec.time_limit else 1 - spec.discount
         ),
         update_every=np.array(check_count("update_every", pace.update_every, high=MAX_COUNT), np.int32),
         warmup=np.array(check_count("warmup", warmup, 0, MAX_COUNT), np.int32),
         network=_network(pace.network),
-        optimizer=check_optimizer(pace.optimizer),
+        optimizer=check_optimizer(optimizer),
         members=members,
         bootstrap=check_flag("bootstrap", bootstrap),
         batch_size=check_count("batch_size", pace.batch_size, high=2**16),
         buffer_size=check_count("buffer_size", buffer_size, high=MAX_COUNT),
         target_steps=check_count("target_steps", pace.target_steps, high=20),
         spaces=spec.spaces,
+        novelty=_novelty(bonus, cells, spec, support) if _is_on(bonus) else None,
     )
-    return BeliefAgent(belief, rule)
+    return BeliefAgent(belief, make_rule(rule, spec))
 
 
 def _configure(summary: str, **settings: Any) -> Callable[..., Agent]:
@@ -199,10 +188,11 @@ NETWORK_AGENTS = {
     "c51": _configure("Deep Q-learning of a categorical distribution of returns.", head="categorical"),
     "qr-dqn": _configure("Deep Q-learning of the quantiles of returns.", head="quantile"),
     "boot-dqn": _configure(
-        "A bootstrapped ensemble with randomised priors, which follows one member in each episode.",
+        "A bootstrapped ensemble with randomised priors, which follows one member and seeks what is untried.",
         num_members=8,
         bootstrap=True,
         prior_scale=1.0,
+        novelty=10.0,
         exploration="thompson",
     ),
     "deep-eql": _configure(
@@ -215,7 +205,7 @@ NETWORK_AGENTS = {
 
 
 def _head(
-    name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quantiles: int, has_priors: bool
+    name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quantiles: int, explores: bool
 ) -> Head:
     if isinstance(name, Head):
         return name
@@ -225,41 +215,45 @@ def _head(
         return CategoricalHead(
             atoms, check_support(default_support(spec, atoms) if support is None else support)
         )
-    span = check_support(_default_span(spec, has_priors) if support is None else support)
+    span = check_support(_default_span(spec, explores) if support is None else support)
     if name == "quantile":
         return QuantileHead(check_count("num_quantiles", num_quantiles, 1, MAX_POINTS), span)
     return ScalarHead(1, span)
 
 
-def _default_span(spec: Spec, has_priors: bool) -> tuple[float, float]:
+def _default_span(spec: Spec, explores: bool) -> tuple[float, float]:
     """It only sets the units, so where no rewards are declared, a guess is safe."""
     if spec.step_rewards is None and spec.final_rewards is None:
         return -UNDECLARED_RETURN, UNDECLARED_RETURN
     low, high = spec.return_range()
-    if has_priors or isinstance(spec.spaces, VectorSpaces):  # priors must span all that is possible
+    if isinstance(spec.spaces, VectorSpaces) and not explores:
         return low, high
-    # Adam's jitter is a share of the unit, and blurs values whose declared range is loose. A sum of
-    # independent rewards spreads only as the root of their number.
+    # Priors and Adam's jitter are shares of the unit, and blur values whose declared range is loose. A sum
+    # of independent rewards spreads only as the root of their number.
     one_step = spec.reward_scale() / 2 + NOISE_MARGIN * spec.reward_noise()
     radius = smallest(one_step * spec.effective_horizon() ** 0.5, (high - low) / 2)
-    return (low + high) / 2 - radius, (low + high) / 2 + radius
+    # Where rewards are sparse most returns are near 0, and values that start far from there mislead for long.
+    centre = smallest(largest(low, 0.0), high) if explores else (low + high) / 2
+    return centre - radius, centre + radius
 
 
-def _default_pace(spec: Spec, head: Head, members: int, has_priors: bool, has_network: bool) -> Pace:
-    if isinstance(spec.spaces, VectorSpaces):
-        # Longer targets learn long horizons sooner, but count exploring actions on the way as the policy's.
-        horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
-        return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
-    if not has_priors:
+def _default_pace(spec: Spec) -> Pace:
+    if not isinstance(spec.spaces, VectorSpaces):
         return TABULAR_PACE
-    if has_network:
-        return PRIOR_PACE
-    pace = CODEBOOK_PACE
-    if isinstance(head, CategoricalHead):  # logits have further to go than values
-        pace = pace._replace(learning_rate=3e-2)
-    if members == 2:  # their priors are +1 and -1, so a larger common part would decide the sign everywhere
-        pace = pace._replace(prior_correlation=0.0)
-    return pace
+    # Longer targets learn long horizons sooner, but count exploring actions on the way as the policy's.
+    horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
+    return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
+
+
+def _novelty(scale: Any, num_cells: int, spec: Spec, support: Any) -> Novelty:
+    low, high = check_support(_default_span(spec, explores=True) if support is None else support)
+    if not isinstance(spec.spaces, VectorSpaces):  # there is no use for more cells than states
+        num_cells = min(num_cells, spec.spaces.num_states + SPARE_CELLS)
+    return Novelty(scale, check_number("support", (high - low) / 2), num_cells, spec.spaces)
+
+
+def _is_on(scale: Any) -> bool:
+    return is_traced(scale) or bool(scale > 0)
 
 
 def _schedule(learning_rate: float | Schedule, decay_steps: int | None) -> Schedule:
@@ -274,5 +268,8 @@ def _schedule(learning_rate: float | Schedule, decay_steps: int | None) -> Sched
 def _network(network: Any) -> MakeNetwork:
     if callable(network):
         return network
+    if isinstance(network, str):
+        check_name("network", network, ["conv"])
+        return Convolutional()
     widths = network if isinstance(network, tuple | list) else [network]
     return Perceptron(tuple(check_count("each width in network", width, high=2**16) for width in widths))

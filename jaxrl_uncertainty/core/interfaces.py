@@ -162,6 +162,10 @@ class Belief(_HasSpaces):
         """`predict`, with minus infinity for the actions that are unavailable."""
         return self.predict(state, observation).among(self.spaces.available_in(observation))
 
+    def exploring_values(self, state: Any, observation: Observation) -> ActionValues:
+        """What an exploration rule chooses from: `predict`, with any bonus that is no part of an estimate."""
+        return self.predict(state, observation)
+
     def returns(self, state: Any, observation: Observation) -> Discrete | None:
         """Each action's predicted distribution of returns, if this belief holds one."""
         return None
@@ -200,7 +204,7 @@ class ExplorationRule(eqx.Module):
 
     def values(self, belief: Belief, state: Any, observation: Observation) -> ActionValues:
         """What it selects from."""
-        return belief.predict(state, observation)
+        return belief.exploring_values(state, observation)
 
     def at(self, belief: Belief, state: Any, observation: Observation) -> "ExplorationRule":
         """The rule that selects at this step, with each schedule replaced by its present value."""

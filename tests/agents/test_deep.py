@@ -48,8 +48,9 @@ def test_epistemic_spread_follows_ignorance_and_aleatoric_spread_follows_noise(t
 @pytest.mark.parametrize("correlation", [0, 0.9])
 def test_priors_have_the_spread_and_correlation_asked_for_and_no_bias(correlation):
     env = ju.make_env("deep-sea", size=20)
-    agent = ju.make_agent("boot-dqn", env, num_members=100, prior_scale=2, prior_correlation=correlation)
-    state, (low, high) = agent.init(seed_key(0)), env.spec.return_range()
+    priors = {"prior_scale": 2, "prior_correlation": correlation}
+    agent = ju.make_agent("boot-dqn", env, num_members=100, network=Codebook(32), **priors)
+    state, (low, high) = agent.init(seed_key(0)), agent.belief.head.span
     members = jax.vmap(lambda s: agent.belief.predict(state, s).members)(np.arange(400, dtype=np.int32))
     units = (members.swapaxes(1, 2).reshape(800, 100) - (low + high) / 2) / ((high - low) / 2)
     np.testing.assert_allclose(units.mean(1), 0, atol=0.02)  # untrained outputs have a spread of 0.03
@@ -57,12 +58,11 @@ def test_priors_have_the_spread_and_correlation_asked_for_and_no_bias(correlatio
     assert abs(np.corrcoef(units)[np.triu_indices(800, 1)].mean() - correlation) < 0.01
 
 
-def test_a_network_of_your_own_does_not_get_the_defaults_of_the_codebook():
-    def settings(**given):
-        agent = ju.make_agent("boot-dqn", BANDIT, exploration="vpi", **given)
-        return agent.exploration.weight, agent.belief.backup.fade, agent.belief.prior_correlation
-
-    assert settings() == (3, 0.2, 0.9) and settings(network=64) == (30, 0.12, 0)
+def test_a_loose_range_of_rewards_does_not_inflate_the_priors():
+    """Rewards within 1 allow returns of 100, where independent ones come to 10."""
+    spec = ju.Spec(ju.VectorSpaces((3,), 2), 0.99, (-1, 1), (-1, 1))
+    belief = ju.make_agent("boot-dqn", ju.DeclaredEnvironment(spec)).belief
+    np.testing.assert_allclose([*belief.head.span, belief.novelty.unit], [-10, 10, 10], rtol=1e-5)
 
 
 def test_a_batch_that_repeats_states_gives_each_its_own_outputs():
@@ -93,7 +93,7 @@ def test_bad_files_are_refused(tmp_path):
         ({"header": json.dumps(header | {"format": 99})}, "has format 99"),
         ({"header": json.dumps(header | {"agent": foreign})}, "cannot rebuild"),
         ({"header": np.array([header], object)}, "not a saved agent"),
-        ({"final_q_mean": np.zeros(7)}, "does not fit"),
+        ({name: np.zeros(7) for name in arrays if name.startswith("final")}, "does not fit"),
     ]:
         np.savez(path, **arrays | change)
         with pytest.raises(ju.InputError, match=message):
@@ -127,7 +127,7 @@ def test_own_network_and_optimizer_learn_from_features_at_any_scale(tmp_path):
 @pytest.mark.parametrize("episodes", [True, False])
 def test_thompson_sampling_follows_one_member_for_an_episode_or_a_horizon(episodes):
     env = ju.tabular_mdp(np.ones((1, 2, 1)), [[0, 1]], discount=0.9, time_limit=10 if episodes else None)
-    agent = ju.make_agent("boot-dqn", env, learning_rate=0, **SMALL)
+    agent = ju.make_agent("boot-dqn", env, learning_rate=0, novelty=0, **SMALL)
     changes = np.flatnonzero(np.diff(ju.rollout(agent, env, 0, 1000)[1].action)) + 1
     assert 15 < len(changes) < 80  # about half of 100 switches change the action
     assert (changes % 10 == 0).all() == episodes
@@ -164,6 +164,9 @@ def test_tabular_agents_are_refused_on_vectors():
         ({"network": (8, 0)}, "each width"),
         ({"network": make_mlp}, "does not fit"),
         ({"network": lambda spaces, outputs, key: eqx.nn.Embedding(2, 5, key=key)}, "vector of 2 outputs"),
+        ({"novelty": -1}, "novelty"),
+        ({"num_cells": 1}, "num_cells"),
+        ({"network": "cnn"}, "conv"),
         ({"update_every": 0}, "update_every"),
     ],
 )

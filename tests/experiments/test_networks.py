@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from experiments.networks import bias, cartpole, deep_sea, noise, speed
+from experiments.networks import bias, cartpole, control, deep_sea, noise, sparse, speed
 
 
 def means(folder, metric):
@@ -10,9 +10,23 @@ def means(folder, metric):
 
 
 def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path):
-    deep_sea.main(size=[10], seeds=1, patience=1.5, out=tmp_path)
-    solved = means(tmp_path, "solved")["deep-sea 10"]
-    assert solved[["boot-dqn", "boot-dqn vpi", "dqn"]].tolist() == [1, 1, 0]
+    deep_sea.main(size=[10], encoding=["rotated"], agent=["thompson", "dqn"], seeds=1, out=tmp_path)
+    solved = means(tmp_path, "solved")["deep-sea 10, rotated"]
+    assert solved[["thompson", "dqn"]].tolist() == [1, 0]
+
+
+@pytest.mark.slow
+def test_ensembles_open_the_lock_for_half_the_regret(tmp_path):
+    sparse.main(env=["lock"], seeds=1, steps=2000, out=tmp_path)
+    regret = means(tmp_path, "regret")["lock"]
+    assert (regret[["boot-dqn", "boot-dqn vpi"]] < regret["dqn"] / 2).all()
+
+
+@pytest.mark.slow
+@pytest.mark.gymnax
+def test_a_reward_range_does_not_stop_the_ensemble_from_catching(tmp_path):
+    control.main(env=["Catch-bsuite"], seeds=1, steps=15_000, out=tmp_path)
+    assert (means(tmp_path, "late_return") > 0.8).all()
 
 
 def test_the_temperature_lowers_the_bias(tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from ...numerics.vpi import gaussian_overshoot
 from . import Head, MakeNetwork, ScalarHead, buffer
 from .buffer import Experience
 from .ensemble import Ensemble, blank_observation
+from .novelty import Novelty
 from .optimizers import make_optimizer
 
 
@@ -34,6 +35,7 @@ class NetworkState(NamedTuple):
     buffer: Experience
     steps: Int[Array, ""]
     leader: Int[Array, ""]  # the member that Thompson sampling follows in this episode
+    cells: Any = None  # the `Cells` of a belief with novelty
 
 
 class Spread(NamedTuple):
@@ -89,6 +91,7 @@ class NetworkBelief(Belief):
     buffer_size: int = eqx.field(static=True)
     spaces: AnySpaces = eqx.field(static=True)
     prior_correlation: Float[ArrayLike, ""] = 0.0
+    novelty: Novelty | None = None
     small_steps: ClassVar[bool] = False
 
     def __check_init__(self) -> None:
@@ -100,32 +103,44 @@ class NetworkBelief(Belief):
         return {name for name in super().offers() if not lacks.get(name)}
 
     def init(self, key: PRNGKeyArray) -> NetworkState:
-        online_key, prior_key = subkeys(key, 2)
+        online_key, prior_key, cell_key = subkeys(key, 3)
         online = self._ensemble().init(online_key)
         learner = Learner(online, online, jax.vmap(self._optimizer(jnp.int32(0)).init)(online))
         prior = None if self.prior_scale is None else self._ensemble(1).init(prior_key)
         blank, zero, no = blank_observation(self.spaces), jnp.int32(0), jnp.array(False)
         first = self._experience(key, prior, Transition(blank, zero, jnp.zeros(()), blank, no, no))
-        return NetworkState(learner, prior, buffer.empty(self.buffer_size, first), zero, zero)
+        cells = self.novelty and self.novelty.init(cell_key)
+        return NetworkState(learner, prior, buffer.empty(self.buffer_size, first), zero, zero, cells)
 
     def update(self, key: PRNGKeyArray, state: NetworkState, transition: Transition) -> NetworkState:
         weight_key, learn_key, leader_key, switch_key = subkeys(key, 4)
         stored = buffer.add(state.buffer, state.steps, self._experience(weight_key, state.prior, transition))
         steps = state.steps + 1
+        cells = self.novelty and self.novelty.record(state.cells, transition)
 
-        def learn(trip: Array, learner: Learner) -> Learner:
+        def learn(trip: Array, learnt: tuple[Learner, Any]) -> tuple[Learner, Any]:
+            learner, appeal = learnt
             batch_key, tie_key = subkeys(fold_in(learn_key, trip), 2)
             batch = buffer.sample(batch_key, stored, steps, self.batch_size, self.target_steps)
-            return self._learn(learner, batch, self.targets(tie_key, learner.target, batch, steps), steps)
+            learner = self._learn(learner, batch, self.targets(tie_key, learner.target, batch, steps), steps)
+            return learner, self.novelty and self.novelty.plan(cells, appeal)
 
         due = (steps >= self.warmup) & (steps % self.update_every == 0)
-        learner = repeat_while(lambda _: due, learn, state.learner, most=1)
+        learner, appeal = repeat_while(lambda _: due, learn, (state.learner, cells and cells.appeal), most=1)
         switch = transition.terminated | transition.truncated | (uniform(switch_key) < self.switch_rate)
-        next_leader = integers(leader_key, self.members)
-        return NetworkState(learner, state.prior, stored, steps, jnp.where(switch, next_leader, state.leader))
+        leader = jnp.where(switch, integers(leader_key, self.members), state.leader)
+        return NetworkState(
+            learner, state.prior, stored, steps, leader, cells and cells._replace(appeal=appeal)
+        )
 
     def predict(self, state: NetworkState, observation: Observation) -> EnsembleValues:
         return EnsembleValues(self.member_returns(state, observation).mean, state.leader)
+
+    def exploring_values(self, state: NetworkState, observation: Observation) -> EnsembleValues:
+        values = self.predict(state, observation)
+        if self.novelty is None:
+            return values
+        return EnsembleValues(self.novelty.steer(state.cells, observation, values.members), state.leader)
 
     def returns(self, state: NetworkState, observation: Observation) -> Discrete | None:
         """The members' distributions pooled, so its spread has both parts."""

@@ -42,6 +42,8 @@ class Ensemble:
         count = self.spaces.num_actions * self.size
         try:
             found = eqx.filter_eval_shape(lambda: self._make(seed_key(0))(blank_observation(self.spaces)))
+        except InputError:
+            raise
         except (TypeError, ValueError, AttributeError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"network(spaces, outputs, key) does not fit {self.spaces}: {cause}") from error

@@ -43,5 +43,5 @@ def _named() -> dict[str, Any]:
         name: f for name, f in functions if list(inspect.signature(f).parameters)[:1] == ["learning_rate"]
     }
     adam = functools.partial(optax.adam, eps_root=1e-24)  # so that a weight with no gradient has a derivative
-    # With the usual momentum of 0.9, a state that has just been seen is overshot for many steps.
+    # Ensembles that 0.3.0 saved name the second.
     return theirs | {"adam": adam, "light-adam": functools.partial(adam, b1=0.5)}

@@ -1,0 +1,73 @@
+"""Networks for observations that are images."""
+
+import itertools
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ...backend.keys import fold_in
+from ...core import AnySpaces, InputError, VectorSpaces
+from ...core.errors import check_count
+from .perceptron import Layers, Perceptron
+
+Image = Float[Array, "height width channel"]
+
+
+class Convolutional(eqx.Module):
+    """Makes ReLU networks of unpadded convolutions and then dense layers, for `network=`.
+
+    Observations have shape [height, width] or [height, width, channel]. The defaults suit 10 x 10 boards.
+
+    Args:
+        filters: For each convolution, its number of channels, its kernel's side and its stride.
+        hidden: The dense layers' widths.
+    """
+
+    filters: tuple[tuple[int, ...], ...] = eqx.field(static=True)
+    hidden: tuple[int, ...] = eqx.field(static=True)
+
+    def __init__(
+        self, filters: Sequence[Sequence[int]] = ((16, 3, 1),), hidden: Sequence[int] = (128,)
+    ) -> None:
+        if not all(isinstance(layer, Sequence) and len(layer) == 3 for layer in filters):
+            raise InputError(f"filters must hold (channels, side, stride) for each layer, not {filters!r}")
+        self.filters = tuple(tuple(check_count("each number in filters", n) for n in x) for x in filters)
+        self.hidden = tuple(check_count("each width in hidden", width) for width in hidden)
+
+    def __call__(self, spaces: AnySpaces, outputs: int, key: PRNGKeyArray) -> "ConvolutionalLayers":
+        if not isinstance(spaces, VectorSpaces) or len(spaces.observation_shape) not in (2, 3):
+            raise InputError("convolutions need images, of shape [height, width] or [height, width, channel]")
+        height, width, depth = (*spaces.observation_shape, 1)[:3]
+        kernels = []
+        for index, (channels, side, stride) in enumerate(self.filters):
+            if side > min(height, width):
+                raise InputError(f"a kernel of side {side} is larger than its {height} x {width} input")
+            patch = VectorSpaces((side, side, depth), spaces.num_actions)
+            kernels.append(Perceptron(())(patch, channels, fold_in(key, index + 1)))
+            height, width, depth = (height - side) // stride + 1, (width - side) // stride + 1, channels
+        features = VectorSpaces((height, width, depth), spaces.num_actions)
+        dense = Perceptron(self.hidden)(features, outputs, fold_in(key, 0))
+        return ConvolutionalLayers(kernels, dense, self.filters)
+
+
+class ConvolutionalLayers(eqx.Module):
+    kernels: Sequence[Layers]  # each maps one patch to its channels
+    dense: Layers
+    filters: tuple[tuple[int, ...], ...] = eqx.field(static=True)
+
+    def __call__(self, observation: Float[Array, "height width *channel"]) -> Float[Array, " output"]:
+        image = jnp.atleast_3d(observation)
+        # Over an ensemble, `lax.conv` would be a grouped convolution. This is one matrix product.
+        for kernel, (_, side, stride) in zip(self.kernels, self.filters, strict=True):
+            image = jax.nn.relu(jax.vmap(jax.vmap(kernel))(_patches(image, side, stride)))
+        return self.dense(image)
+
+
+def _patches(image: Image, side: int, stride: int) -> Image:
+    """At each position of a kernel, all that it covers, along the channels."""
+    rows, columns = image.shape[0] - side + 1, image.shape[1] - side + 1
+    offsets = itertools.product(range(side), repeat=2)
+    return jnp.concatenate([image[y : y + rows : stride, x : x + columns : stride] for y, x in offsets], -1)

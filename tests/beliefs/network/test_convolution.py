@@ -1,0 +1,41 @@
+import jax
+import numpy as np
+import pytest
+
+import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.backend.keys import seed_key
+
+
+def test_the_layers_are_convolutions():
+    network = ju.Convolutional([(4, 3, 2), (5, 2, 1)], [6])(ju.VectorSpaces((9, 8, 2), 3), 3, seed_key(0))
+    image = x = np.random.default_rng(0).normal(size=(1, 9, 8, 2)).astype(np.float32)
+    for kernel, (channels, side, stride) in zip(network.kernels, network.filters, strict=True):
+        weights = kernel.weights[0].reshape(side, side, -1, channels)
+        x = jax.lax.conv_general_dilated(
+            x, weights, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
+        )
+        x = jax.nn.relu(x + kernel.biases[0])
+    assert x.any()
+    np.testing.assert_allclose(jax.jit(lambda x: network(x))(image[0]), network.dense(x), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_an_agent_learns_from_images_and_loads_by_itself(tmp_path):
+    images = np.stack([np.eye(4), np.eye(4)[::-1]])
+    env = ju.with_features(ju.tabular_mdp([[[0, 1]], [[1, 0]]], [[1.0], [0.0]], discount=0.5), images)
+    agent = ju.make_agent("dqn", env, network="conv", buffer_size=100)
+    ju.TrainedAgent(agent, ju.rollout(agent, env, 0, 2000)[0]).save(tmp_path / "agent.npz")
+    loaded = ju.load_agent(tmp_path / "agent.npz")
+    np.testing.assert_allclose([loaded.values(x).mean[0] for x in images], [4 / 3, 2 / 3], atol=0.02)
+
+
+@pytest.mark.parametrize(("shape", "message"), [((5,), "need images"), ((2, 5), "larger than its 2 x 5")])
+def test_what_is_no_image_is_refused(shape, message):
+    env = ju.with_features(ju.make_env("bimodal-chain"), np.ones((3, *shape)))
+    with pytest.raises(ju.InputError, match=message):
+        ju.make_agent("dqn", env, network="conv")
+
+
+def test_bad_filters_are_refused():
+    with pytest.raises(ju.InputError, match="channels, side, stride"):
+        ju.Convolutional((16, 3, 1))
