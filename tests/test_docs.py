@@ -39,7 +39,7 @@ def test_the_reference_has_every_public_name_once():
     assert sorted(re.findall(r"^::: jaxrl_uncertainty\.(.+)", text, re.MULTILINE)) == sorted(PUBLIC)
 
 
-@pytest.mark.parametrize("name", [name for name, item in PUBLIC.items() if not inspect.isclass(item)])
+@pytest.mark.parametrize("name", sorted(name for name, x in PUBLIC.items() if not inspect.isclass(x)))
 def test_a_public_function_explains_its_arguments_and_result_with_an_example(name):
     text, signature = inspect.getdoc(PUBLIC[name]), inspect.signature(PUBLIC[name])
     assert not [argument for argument in signature.parameters if not re.search(rf"\b{argument}\b", text)]
