@@ -21,7 +21,7 @@ from ..exploration import EpsilonGreedy
 from ..exploration.disagreement import RetryDisputed
 from .belief_agent import BeliefAgent
 from .centring import centred_belief, centred_rate
-from .defaults import agent_spec, choose, horizon, is_episodic, own_discount, rescaled_rate
+from .defaults import agent_spec, choose, horizon, own_discount, rescaled_rate
 from .parts import make_learning_rate, make_rule
 
 MAX_MEMBERS = 10_000
@@ -29,12 +29,10 @@ NOISE_ALLOWANCE = 2.0  # times the declared reward noise; with less, unlucky act
 # An estimated beta is high just when the noise has widened a gap, so one stream needs less than Fox's.
 # The centred form's variance errs on the wide side, which has the same effect.
 MULTIPLIERS = {"centred": 1.5, "moments": 0.25, "bootstrap": 0.125, "independent": 1.0}
-# How fast the default rates forget, in horizons. In episodes, whose targets are noisier, tables that share
-# the data out must average for longer.
-HORIZONS, EPISODIC_HORIZONS = 1.5, 0.6
+HORIZONS = 1.5  # how fast the default rates forget; see rescaled_rate
 LEAST_EPSILON = 0.179  # at a state's first visit, as tuned for docs/leaderboard.md
 LONG_HORIZON = 100  # a wrong choice costs more value the longer the horizon, so epsilon rises to 1 here
-DOUBLE_WIDTH, ENSEMBLE_WIDTH = 3.0, 1.0  # of the bonus for disagreement; two tables often agree by chance
+DISPUTE_WIDTH = 3.0  # of the bonus for disagreement; a few tables often agree by chance
 
 
 def q(
@@ -106,9 +104,9 @@ def double_q(
     >>> agent = ju.make_agent("double-q", ju.make_env("chain"), decay=0.8)
     """
     spec = agent_spec(env, discount)
-    rate = make_learning_rate(learning_rate, decay, _shared_rate(spec))
+    rate = make_learning_rate(learning_rate, decay, rescaled_rate(spec, HORIZONS))
     belief = DoubleBelief(**_shared(spec, initial_value, optimistic, rate, backup))
-    rule = RetryDisputed(_epsilon(spec), DOUBLE_WIDTH) if exploration is None else exploration
+    rule = RetryDisputed(_epsilon(spec), DISPUTE_WIDTH) if exploration is None else exploration
     return BeliefAgent(belief, make_rule(rule, spec))
 
 
@@ -215,7 +213,7 @@ def eql(
         check_count("num_members", num_members, 2, MAX_MEMBERS),
     )
     std = check_number("initial_std", std, low=0)
-    default_rate = centred_rate(spec) if form == "centred" else _shared_rate(spec)
+    default_rate = centred_rate(spec) if form == "centred" else rescaled_rate(spec, HORIZONS)
     rate = make_learning_rate(learning_rate, decay, default_rate)
     fields = _shared(spec, initial_value, optimistic, rate, backup)
     belief: Belief
@@ -279,7 +277,7 @@ def uql(
     backup = Mellowmax(MatchedTemperature(multiplier), prior_policy)
     # Members that start far apart make the backup so soft that unexplored states look bad.
     spread = 0.1 * env.spec.reward_scale() if initial_std is None else initial_std
-    rule = RetryDisputed(_epsilon(agent_spec(env, discount)), ENSEMBLE_WIDTH)
+    rule = RetryDisputed(_epsilon(agent_spec(env, discount)), DISPUTE_WIDTH)
     return eql(
         env,
         form,
@@ -293,10 +291,6 @@ def uql(
         exploration=rule if exploration is None else exploration,
         backup=backup,
     )
-
-
-def _shared_rate(spec: Spec) -> Schedule:
-    return rescaled_rate(spec, EPISODIC_HORIZONS if is_episodic(spec) else HORIZONS)
 
 
 def _epsilon(spec: Spec) -> PowerDecay:
