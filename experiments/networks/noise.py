@@ -19,7 +19,7 @@ WEIGHTS = [1, 3]  # the first is Dearden's rule
 
 
 class AleatoricVPI(ju.VPI):
-    """Mistakes the spread of returns for doubt about their mean."""
+    """Mistakes the spread of returns for uncertainty about their mean."""
 
     def values(self, belief: Any, state: Any, observation: Any) -> ju.ActionValues:
         return ju.Gaussian(

@@ -14,7 +14,9 @@ from jaxtyping import Array, Float, Int
 
 from ...backend.batching import materialise, read, write
 
-NUM_QUEUES = 14  # with the two states of the last transition, they fill a vector
+# With the two states of the last transition, the queues fill whole vectors. More of them keep up better with
+# the evidence, but each costs more once the table has outgrown the cache.
+MANY_QUEUES, FEW_QUEUES, MAX_CACHED = 62, 14, 4096
 MAX_UNQUEUED = 64  # a table of up to this many states is rebuilt whole, which costs less
 NUM_PREDECESSORS = 8  # the most recent ones of each state. Others hear of a change when their turn comes
 ROTATION = 4  # one queue in this many gives the state whose turn it is, so that none waits for ever
@@ -31,10 +33,11 @@ class Queues(NamedTuple):
 def empty_queues(num_states: int) -> Queues | None:
     if num_states <= MAX_UNQUEUED:
         return None
-    side = math.isqrt(_length(num_states) - 1) + 1
+    num_queues = MANY_QUEUES if num_states <= MAX_CACHED else FEW_QUEUES
+    side = math.isqrt(math.ceil(num_states / num_queues) - 1) + 1
     return Queues(
-        jnp.zeros((NUM_QUEUES, side, side), jnp.int32),
-        jnp.zeros((NUM_QUEUES, side), jnp.int32),
+        jnp.zeros((num_queues, side, side), jnp.int32),
+        jnp.zeros((num_queues, side), jnp.int32),
         jnp.full((num_states, NUM_PREDECESSORS), num_states, jnp.int32),
     )
 
@@ -49,23 +52,23 @@ def link(queues: Queues, here: Int[Array, ""], successor: Int[Array, ""]) -> Que
 
 def pop(queues: Queues, time: Int[Array, ""]) -> tuple[Queues, Int[Array, " queue"]]:
     """Take a state from each queue. Some may be past the end of the table."""
-    length, side = _length(len(queues.predecessors)), queues.highest.shape[1]
-    queue, top = jnp.arange(NUM_QUEUES, dtype=jnp.int32), queues.highest.max(1)
+    length, (num_queues, side) = _length(queues), queues.highest.shape
+    queue, top = jnp.arange(num_queues, dtype=jnp.int32), queues.highest.max(1)
     place = jnp.where(top > 0, top & _place_mask(queues), time % length)
     place = jnp.where(queue % ROTATION == time % ROTATION, time // ROTATION % length, place)
     group, member = materialise(jnp.divmod(place, side))
     rest = jnp.where(jnp.arange(side) == member[:, None], 0, read(queues.entries, queue, group))
     entries, highest = write(queues[:2], queue, group, value=(rest, rest.max(1)))
-    states = place * NUM_QUEUES + queue
+    states = place * num_queues + queue
     states += states >= len(queues.predecessors)  # past termination too
     return Queues(entries, highest, queues.predecessors), materialise(states)
 
 
 def push(queues: Queues, states: Int[Array, " n"], change: Float[Array, " n"]) -> Queues:
     """Raise the priority of these states' predecessors to the change in their values."""
-    num_states, side = len(queues.predecessors), queues.highest.shape[1]
+    num_states, (num_queues, side) = len(queues.predecessors), queues.highest.shape
     before = read(queues.predecessors, jnp.minimum(states, num_states - 1))
-    place, queue = before // NUM_QUEUES, before % NUM_QUEUES
+    place, queue = before // num_queues, before % num_queues
     # Positive floats are in the same order as their bits.
     bits = jax.lax.stop_gradient(change).astype(jnp.float32).view(jnp.int32) & ~_place_mask(queues)
     entry = jnp.where(
@@ -84,9 +87,9 @@ def push(queues: Queues, states: Int[Array, " n"], change: Float[Array, " n"]) -
     )
 
 
-def _length(num_states: int) -> int:
-    return math.ceil(num_states / NUM_QUEUES)
+def _length(queues: Queues) -> int:
+    return math.ceil(len(queues.predecessors) / len(queues.highest))
 
 
 def _place_mask(queues: Queues) -> int:
-    return 2 ** _length(len(queues.predecessors)).bit_length() - 1
+    return 2 ** _length(queues).bit_length() - 1
