@@ -170,4 +170,5 @@ def _between(now: Outcomes, then: Outcomes, share: float) -> Outcomes:
 def _like(mdp: TabularMDP, rows: Outcomes, start: np.ndarray, name: str) -> TabularMDP:
     """An MDP with the discount and time limit of `mdp`."""
     limit = None if mdp.time_limit is None else int(mdp.time_limit)
-    return TabularMDP(**rows, discount=mdp.discount, start=start, time_limit=limit, name=name)
+    tables: dict[str, Any] = rows
+    return TabularMDP(**tables, discount=mdp.discount, start=start, time_limit=limit, name=name)

@@ -103,7 +103,7 @@ def _check_learning(agent: Agent, last: Any, transitions: Transition, seed: int)
     ended = np.reshape(transitions.terminated, (-1, *[1] * (successors.ndim - 1)))
     visited = np.asarray(transitions.observation)
     for elsewhere in (visited, visited[::-1]):
-        moved = transitions._replace(next_observation=np.where(ended, elsewhere, successors))
+        moved = transitions._replace(next_observation=jnp.where(ended, elsewhere, successors))
         _require(is_unmoved(first, moved), "its values depend on what follows termination")
     if agent.spaces.available is not None:
         raised = _raise_unavailable(first, agent.spaces.available)

@@ -58,16 +58,16 @@ def upgrade_arrays(agent: Any, arrays: Mapping[str, np.ndarray]) -> Mapping[str,
     if not isinstance(belief, DynaBelief) or "final_books_time" in arrays:
         return arrays
     num_states, num_actions = belief.spaces
-    shapes = dict.fromkeys(names, (belief.num_outcomes, num_actions, num_states))
+    shapes: dict[str, tuple] = dict.fromkeys(names, (belief.num_outcomes, num_actions, num_states))
     shapes |= dict.fromkeys(("final_q_mean", "final_q_std"), (num_actions, num_states))
     # Results may have been padded, along the outcomes, to the size of the largest agent.
-    old = {name: arrays[name][: shape[0]] for name, shape in shapes.items() if name in arrays}
+    old: dict[str, Any] = {name: arrays[name][: shape[0]] for name, shape in shapes.items() if name in arrays}
     if {name: array.shape for name, array in old.items()} != shapes:
         return arrays  # which will be refused
-    outcomes = Outcomes(*(old[name].T for name in names))
+    outcomes: Any = Outcomes(*(old[name].T for name in names))
     books = belief.open_books(old["final_q_mean"], old["final_q_std"], outcomes.count.any(-1).T)
     if books.queues is not None:
-        predecessors = np.array(books.queues.predecessors)
+        predecessors: Any = np.array(books.queues.predecessors)
         used = (outcomes.count > 0) & (outcomes.successor < num_states)
         links = np.column_stack([outcomes.successor[used], np.nonzero(used)[0]]).astype(int)
         successor, state = np.unique(links, axis=0).T

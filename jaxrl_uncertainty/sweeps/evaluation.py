@@ -8,11 +8,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..backend.keys import fold_in
 from ..backend.programs import BoundedJit
+from ..beliefs.network.ensemble import blank_observation
 from ..core import Agent, Environment, InputError, Observation, Problem
 from ..core.checks import check_observation
 from ..core.draws import step_keys
 from ..core.shapes import shapes_of, state_shapes
-from ..core.spaces import VectorSpaces
 from ..core.value_errors import reported_values
 from ..loops.rollout import Run
 from ..numerics.choice import random_argmax
@@ -27,8 +27,7 @@ def check_evaluation(env: Problem, agents: dict[str, Agent], sampling: str) -> N
         raise InputError("eval_episodes needs online sampling, since uniform sampling has no episodes")
     if env.spec.time_limit is None and env.spec.horizon is None:
         raise InputError(f"eval_episodes needs episodes that must end; give {env.name} a time_limit")
-    is_vector = isinstance(env.spaces, VectorSpaces)
-    blank = jnp.zeros(env.spaces.observation_shape) if is_vector else jnp.int32(0)
+    blank = blank_observation(env.spaces)
     for label, agent in agents.items():
         if shapes_of(_estimates, agent, state_shapes(agent), blank) is None:
             raise InputError(f"{label!r} has no action_values to be greedy about; leave out eval_episodes")
@@ -40,7 +39,9 @@ def _greedy_episode(agent: Agent, env: Environment, run: Run, key: PRNGKeyArray)
     def take_step(carry: tuple) -> tuple:
         time, _, earned, env_state, observation = carry
         keys = step_keys(key, time + 1)
-        action = random_argmax(keys.act, _estimates(agent, run.agent_state, observation))
+        estimates = _estimates(agent, run.agent_state, observation)
+        assert estimates is not None
+        action = random_argmax(keys.act, estimates)
         env_state, feedback = env.step(keys.env, env_state, action)
         ended = jnp.logical_or(feedback.terminated, feedback.truncated)
         observation = check_observation(agent.spaces, feedback.observation)

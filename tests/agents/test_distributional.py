@@ -56,7 +56,7 @@ def test_qql_follows_rlax():
 
 def test_bql_acts_by_vpi_and_learns_from_the_best_successor():
     first, last, steps = run("bql")
-    table = np.stack(first, -1)
+    table = np.stack(jax.tree.leaves(first), -1)
     for pair, reward, discount, successor in steps:
         mean, count, shape, rate = np.float64(table[pair[0]].T)
         scale, gap = np.sqrt(rate / (shape * count)), np.abs(mean - np.sort(mean)[-1 - (mean == mean.max())])
@@ -65,7 +65,7 @@ def test_bql_acts_by_vpi_and_learns_from_the_best_successor():
         assert pair[1] == (mean + vpi).argmax()
         following = table[successor, table[successor, :, 0].argmax()]
         table[pair] = ju.numerics.normal_gamma_mixture_update(table[pair], reward, discount, following)
-    np.testing.assert_allclose(np.stack(last, -1), table, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(np.stack(jax.tree.leaves(last), -1), table, rtol=1e-4, atol=1e-5)
 
 
 def test_priors_match_the_meta_prior():

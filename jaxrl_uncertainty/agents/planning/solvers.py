@@ -70,7 +70,11 @@ def solve_sparse(
     """
     # With the states last, each column is one loop over them.
     weights, successors, rewards = materialise(
-        (discount * model.transitions.T, jnp.asarray(model.successors).T, spaces.restrict(model.rewards).T)
+        (
+            jnp.multiply(discount, model.transitions.T),
+            jnp.asarray(model.successors).T,
+            spaces.restrict(model.rewards).T,
+        )
     )
 
     def expect(weights: Array, successors: Array, values: Float[Array, " state"]) -> Array:
@@ -82,9 +86,12 @@ def solve_sparse(
     def improve(rounds_done: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         q_values = carry[0]
         chosen = (..., materialise(q_values.argmax(0)), jnp.arange(len(last)))
-        reward, *rows = materialise([x[chosen] for x in (rewards, weights, successors)])
+        reward, weight, successor = materialise([x[chosen] for x in (rewards, weights, successors)])
         values = jax.lax.fori_loop(
-            0, EVALUATION_SWEEPS, lambda _, values: reward + expect(*rows, values), q_values.max(0)
+            0,
+            EVALUATION_SWEEPS,
+            lambda _, values: reward + expect(weight, successor, values),
+            q_values.max(0),
         )
         q_values = look_ahead(values)
         residual = q_values.max(0) - values

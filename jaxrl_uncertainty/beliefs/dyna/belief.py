@@ -136,7 +136,7 @@ class DynaBelief(Belief):
         """Its standard deviation is just wide enough to reach every action's optimistic value."""
         mean = jnp.where(candidates, q_mean, -jnp.inf).max(0)
         std = jnp.where(candidates, q_std - (mean - q_mean) / self.optimism, -jnp.inf).max(0)
-        return materialise(Onward(self.discount * mean, self.discount * std))
+        return materialise(Onward(mean * self.discount, std * self.discount))
 
     def _record(
         self, key: PRNGKeyArray, state: DynaState, transition: Transition, successor: Int[Array, ""]
@@ -213,7 +213,7 @@ class DynaBelief(Belief):
             books.onward,
             surveys[0],
             self.propagation,
-            self.revisit_weight * take(state.revisits),
+            take(state.revisits) * self.revisit_weight,
             self.spaces.num_actions if available is None else take(available.sum(1)),
         )
         onward = self._onward(q_mean, q_std, self._candidates(states, outcomes.count.any(0)))

@@ -123,7 +123,7 @@ def _summarise(
         *mean_and_scatter(outcomes.reward + next_mean),
         *mean_and_scatter(outcomes.reward - jnp.mean(prior.reward_range)),
         noise_variance=average(prior.noise(outcomes.successor == len(onward.mean) - 1) ** 2),
-        inherited_std=propagation * average(next_std),
+        inherited_std=average(next_std) * propagation,
         branches=jnp.minimum(_sum(outcomes.count * (outcomes.successor != last_successor)), 1).astype(float),
     )
 
