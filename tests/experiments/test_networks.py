@@ -9,6 +9,7 @@ def means(folder, metric):
     return summary[summary["metric"] == metric].set_index(["env", "agent"])["mean"]
 
 
+@pytest.mark.slow
 def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path):
     deep_sea.main(size=[10], encoding=["rotated"], agent=["thompson", "dqn"], seeds=1, out=tmp_path)
     solved = means(tmp_path, "solved")["deep-sea 10, rotated"]
@@ -17,7 +18,7 @@ def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path):
 
 @pytest.mark.slow
 def test_ensembles_open_the_lock_for_half_the_regret(tmp_path):
-    sparse.main(env=["lock"], seeds=1, steps=2000, out=tmp_path)
+    sparse.main(env=["lock"], seeds=1, out=tmp_path)
     regret = means(tmp_path, "regret")["lock"]
     assert (regret[["boot-dqn", "boot-dqn vpi"]] < regret["dqn"] / 2).all()
 
@@ -36,6 +37,7 @@ def test_the_temperature_lowers_the_bias(tmp_path, monkeypatch):
     assert found["deep-eql"] < found["dqn"] / 2
 
 
+@pytest.mark.slow
 def test_aleatoric_vpi_never_stops_exploring(tmp_path):
     noise.main(env=["noisy-bandit"], seeds=1, steps=2000, out=tmp_path)
     regret = means(tmp_path, "regret")["noisy-bandit"]
