@@ -16,6 +16,7 @@ from jaxrl_uncertainty.core.labels import named_arrays
 from jaxrl_uncertainty.envs import ENVIRONMENTS
 from jaxrl_uncertainty.loops.conformance import check_agent
 from jaxrl_uncertainty.loops.rollout import start, step
+from tests.marks import slow_except
 
 SEEDS = np.arange(2, dtype=np.uint32)
 
@@ -58,14 +59,14 @@ def run_agent(agent, env, seed, steps):
     return diagnostics["q_mean"][0], taken, finite
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", slow_except(AGENTS, "bcql", "bql", "eql", "q", "psrl", "dqn", "kalman"))
 def test_agent_keeps_the_contract(name, unoptimised):
     rewards = [[0.3, -np.inf, 0.6], [-np.inf, 1, -np.inf], [0.2, 0.1, 0.9], [0, 0, 0]]
     env = ju.tabular_mdp(np.full((4, 3, 4), 0.25), rewards, 0.8, reward_std=0.1, terminal=[3])
     check_agent(ju.make_agent(name, env), env, steps=40)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", slow_except(AGENTS, "bcql", "q", "dyna-bcql"))
 def test_agent_learns_the_values_of_available_actions(name):
     env = two_states()
     agent = ju.make_agent(name, env)

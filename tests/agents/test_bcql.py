@@ -22,6 +22,7 @@ def test_follows_algorithm_c1_step_by_step(x64, solver):
     np.testing.assert_allclose((state.q_mean, state.q_std), paper_bcql.moments(alpha, atoms), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_learns_the_bimodal_chain_as_in_figure_e2():
     env, atoms = ju.make_env("bimodal-chain"), np.linspace(-2, 6, 12)
     agent, truth = ju.make_agent("bcql", env, num_atoms=12), ju.return_distributions(env, atoms)
@@ -35,6 +36,7 @@ def test_learns_the_bimodal_chain_as_in_figure_e2():
     assert (distances[-1] < 0.3 * distances[0]).all() and (spreads[-1] < 0.3 * spreads[0]).all()
 
 
+@pytest.mark.slow
 def test_the_pooled_prior_escapes_the_trap_of_the_per_pair_one():
     env = ju.make_env("modified-loop", terminal_reset=False)
     agents = {"default": ju.make_agent("bcql", env), "per pair": ju.make_agent("bcql", env, prior="meta")}

@@ -34,6 +34,7 @@ def trained(request):
     return ju.TrainedAgent.from_results(agent, results.isel(agent=0, seed=0))
 
 
+@pytest.mark.slow
 def test_epistemic_spread_follows_ignorance_and_aleatoric_spread_follows_noise(trained):
     seen, unseen = trained.spread(0), trained.spread(1)
     np.testing.assert_allclose(trained.values(0).mean, [1, 0], atol=0.25)
@@ -45,6 +46,7 @@ def test_epistemic_spread_follows_ignorance_and_aleatoric_spread_follows_noise(t
     assert trained.values(0).vpi().max() < 1e-3 and trained.returns(0).vpi()[1] > 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", [0, 0.9])
 def test_priors_have_the_spread_and_correlation_asked_for_and_no_bias(correlation):
     env = ju.make_env("deep-sea", size=20)
@@ -104,6 +106,7 @@ def test_bad_files_are_refused(tmp_path):
             ju.load_agent(path)
 
 
+@pytest.mark.slow
 def test_own_network_and_optimizer_learn_from_features_at_any_scale(tmp_path):
     own = {"network": make_mlp, "optimizer": optax.chain(optax.clip_by_global_norm(1), optax.adam(3e-3))}
     found = []
@@ -124,6 +127,7 @@ def test_own_network_and_optimizer_learn_from_features_at_any_scale(tmp_path):
         trained.values([1, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("episodes", [True, False])
 def test_thompson_sampling_follows_one_member_for_an_episode_or_a_horizon(episodes):
     env = ju.tabular_mdp(np.ones((1, 2, 1)), [[0, 1]], discount=0.9, time_limit=10 if episodes else None)
@@ -133,6 +137,7 @@ def test_thompson_sampling_follows_one_member_for_an_episode_or_a_horizon(episod
     assert (changes % 10 == 0).all() == episodes
 
 
+@pytest.mark.slow
 def test_the_command_sweeps_hyperparameters_and_saves_agents(command, tmp_path):
     settings = ["network=8", "buffer_size=64", "update_every=1", "update_every=3"]
     arguments = ["--env", "noisy-grid", "--agent", "dqn", "--seeds", 2, "--steps", 39, "--save-agents"]

@@ -85,6 +85,7 @@ def test_priors_match_the_meta_prior():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [("bql", {"updating": "moment"}), ("catql", {"decay": 0.5}), ("qql", {"learning_rate": 1, "decay": 0.5})],
@@ -101,6 +102,7 @@ def test_a_soft_backup_gives_its_own_fixed_point(name, parameters):
     np.testing.assert_allclose(state.q_mean[0], np.log((1 + np.exp(2)) / 2), atol=0.06)  # the max is 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bql", "catql", "qql"])
 def test_defaults_scale_with_the_rewards(name):
     def values(scale):

@@ -54,6 +54,7 @@ def learned():
     return mdp, agent.belief, ju.rollout(agent, mdp, 0, 40_000)[0]
 
 
+@pytest.mark.slow
 def test_predictions_are_the_moments_of_the_dirichlet(learned):
     _, belief, state = learned
     values = belief.predict(state, 0)
@@ -81,6 +82,7 @@ def test_return_distributions_converge_with_loops_and_a_full_memory(learned):
     assert max(distances_to_truth(*learned, range(11))) < 0.1
 
 
+@pytest.mark.slow
 def test_return_distributions_converge_to_two_modes():
     mdp = ju.make_env("bimodal-chain")
     agent = ju.make_agent("dyna-bcql", mdp)
@@ -88,6 +90,7 @@ def test_return_distributions_converge_to_two_modes():
     assert max(distances_to_truth(mdp, agent.belief, state, range(3))) < 0.05  # the best Gaussian: 0.3
 
 
+@pytest.mark.slow
 def test_intervals_are_calibrated_on_random_mdps():
     env = ju.make_env("random-mdp")
     results = ju.sweep(ju.make_agent("dyna-bcql", env), env, 128, 2000, record_every=2000, diagnostics=True)
@@ -96,12 +99,14 @@ def test_intervals_are_calibrated_on_random_mdps():
     assert 0.85 < (abs(error) < 1.645 * last["q_std"]).mean() < 0.95
 
 
+@pytest.mark.slow
 def test_solves_deep_sea_far_sooner_than_dithering():
     env = ju.make_env("deep-sea", size=20)
     results = ju.sweep(ju.make_agent("dyna-bcql", env), env, 2, 20 * 100, record_every=20)
     assert np.isfinite(ju.deep_sea_solved_at(results["episode_return"][..., 1:] < 0.5, 20)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "steps"), [("FrozenLake-v1", 50_000), ("CliffWalking-v1", 3000)])
 def test_reaches_a_near_optimal_policy(name, steps):
     mdp = ju.from_gymnasium(gymnasium.make(name), discount=0.9)
@@ -114,6 +119,7 @@ def test_reaches_a_near_optimal_policy(name, steps):
     assert np.mean(values @ mdp.start) == pytest.approx(mdp.start @ ju.solve(mdp).values, rel=0.05)
 
 
+@pytest.mark.slow
 def test_behaviour_ignores_the_scale_and_offset_of_rewards(x64):
     rng = np.random.default_rng(1)
     transitions, rewards = rng.dirichlet(np.ones(4), (4, 3)), rng.uniform(size=(4, 3))
@@ -137,6 +143,7 @@ def test_a_log_is_valued_by_the_actions_that_it_holds():
     assert state.q_mean[0, 0] == pytest.approx(2, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_tile_of_large_tables_starts():
     """Sums over a blank memory of this size have crashed the compiler's reduction library."""
     env = ju.make_env("flag-maze")

@@ -83,6 +83,7 @@ def test_independent_members_follow_the_papers_update(x64):
     np.testing.assert_allclose(state.members, q, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_spreads_match_the_errors_of_a_sample_mean():
     bandit = ju.tabular_mdp([[[1.0]]], [[5.0]], reward_std=2.0, terminal=[0])
     agents = {
@@ -94,6 +95,7 @@ def test_the_spreads_match_the_errors_of_a_sample_mean():
     np.testing.assert_allclose(ratio, 1, atol=0.1 + 3 / np.sqrt(2 * 512))  # ten members read 10% low
 
 
+@pytest.mark.slow
 def test_q_and_double_q_agree_with_mushroom_rl():
     env = ju.make_env("noisy-grid")
     agents = {name: ju.make_agent(name, env) for name in ("q", "double-q")}
@@ -103,6 +105,7 @@ def test_q_and_double_q_agree_with_mushroom_rl():
     assert (abs(best.mean("seed") - [6.3, -2.7]) < 2.5 * error).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "steps", "seeds"),
     [("fox-grid", 30_000, 32), ("maximization-bias", 1000, 256)],
@@ -115,6 +118,7 @@ def test_eql_has_at_most_half_of_q_learnings_bias(name, steps, seeds):
     assert eql < q / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_defaults_scale_with_the_rewards(name):
     def outcome(scale):  # powers of two near 1e-3 and 1e4 round alike, so the paths must be the same

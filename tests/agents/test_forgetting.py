@@ -40,6 +40,7 @@ def test_bcql_has_a_weighted_mean_and_the_prior_that_so_few_visits_leave():
     np.testing.assert_allclose(trained("bcql").values(0).mean, mean + prior_share * (1 - mean), rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "forgetting"), [("bcql", 0.02), ("bql", 0.15), ("dyna-bcql", 0.02)])
 def test_the_better_arm_is_followed_through_reversals(name, forgetting):
     env = ju.make_env("reversal-bandit")

@@ -7,6 +7,7 @@ from scipy import stats
 
 import jaxrl_uncertainty as ju
 from experiments.random_mdps import AGENTS, RISK, random_regret, true_shortfall, true_spread
+from tests.marks import slow_except
 
 SEEDS = 16
 DIAGNOSTICS = ["q_mean", "q_std", "greedy_abs_error", "coverage"]
@@ -30,7 +31,7 @@ def value_error(results, mdp):
     return results["greedy_abs_error"].mean() / np.ptp(mdp.spec.value_range())
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", slow_except(AGENTS, "bcql", "eql"))
 def test_every_agent_learns_at_a_long_horizon(name):
     mdp = five_states(0.99)
     _, results = run(name, mdp, 100_000)
@@ -56,6 +57,7 @@ def test_intervals_cover_after_a_long_run(name):
     np.testing.assert_array_equal(results["coverage"], results["calibration"].sel(confidence=0.9))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("discount", [0.9, 0.99])
 def test_bcql_learns_the_spread_and_the_tail_of_its_returns(discount):
     mdp = five_states(discount)
@@ -87,6 +89,7 @@ def test_a_loose_range_of_rewards_costs_little(unreached, most):
     assert ju.sweep(ju.make_agent("bcql", mdp), mdp, SEEDS, 1000)["regret"].mean() < most
 
 
+@pytest.mark.slow
 def test_bcql_retries_an_arm_whose_rare_reward_has_not_come():
     chances = [[[1 - chance, chance] for chance in (0.05, 0.1, 0.2)]]
     mdp = ju.TabularMDP(probability=chances, next_state=0, reward_mean=[0, 1], terminated=True, discount=0.9)
@@ -94,6 +97,7 @@ def test_bcql_retries_an_arm_whose_rare_reward_has_not_come():
     assert (regret > 200).sum() <= 3  # a run that keeps to a worse arm loses at least 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bcql", "eql"])
 def test_intervals_without_optimism_are_honest_after_one_or_two_visits(name):
     rng, count = np.random.default_rng(0), 1000

@@ -49,6 +49,7 @@ def test_bernstein_bonus_by_hand():
     np.testing.assert_allclose(model.transitions[:, 0], [[3 / 6, 1 / 6, 2 / 6], [0, 0, 0]], rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["psrl", "ucbvi"])
 def test_regret_is_sublinear_on_river_swim(name):
     env = ju.make_env("river-swim")
@@ -59,6 +60,7 @@ def test_regret_is_sublinear_on_river_swim(name):
     np.testing.assert_allclose(values, ju.solve(env).values, rtol=0.05)
 
 
+@pytest.mark.slow
 def test_psrl_solves_deep_sea_at_size_20():
     env = ju.make_env("deep-sea", size=20)
     results = ju.sweep(ju.make_agent("psrl", env), env, 1, 20 * 120, record_every=20)

@@ -46,6 +46,7 @@ def test_pooling_many_runs_keeps_the_standard_error(statistic, trim):
     assert row.ci_high - row.ci_low == pytest.approx(2 * 1.96 * error, rel=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("runs", "trim"), [(3, 0), (10, 0), (10, 0.25)])
 def test_intervals_from_few_runs_cover_as_they_claim(runs, trim):
     samples = np.random.default_rng(0).normal(size=(200, runs, 1))

@@ -45,6 +45,7 @@ def test_trials_are_the_filters_own_with_the_users_columns(explorers):
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_default_agent_finds_a_bonus_for_uncertainty(explorers):
     trials = ju.fit(explorers).trials
     value, bonus = trials["mean_0"] - trials["mean_1"], trials["std_0"] - trials["std_1"]
@@ -75,6 +76,7 @@ def test_an_option_changes_only_what_it_names(explorers):
     np.testing.assert_allclose(table["probability_0"], expected, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("visits", "most"), [(1, 0.995), (2, 0.975)])
 def test_two_stds_hold_the_truth_after_few_visits(visits, most):
     """With one visit each, noise cannot be told from the arms' differences, so intervals are wide."""
@@ -96,6 +98,7 @@ def test_a_step_into_the_unknown_is_very_uncertain():
     assert leave.std >= 0.99 * leave.mean and play.mean == pytest.approx(2000, rel=1e-3) and play.std < 100
 
 
+@pytest.mark.slow
 def test_a_self_loop_is_solved_near_discount_1():
     log = pd.DataFrame({"state": ["s"] * 20, "action": "a", "reward": 2, "next_state": "s"})
     assert ju.fit(log, discount=0.9999).values["mean"].item() == pytest.approx(20_000, rel=1e-3)

@@ -5,6 +5,7 @@ import jaxrl_uncertainty as ju
 from tests.sweeps.learner import Learner, sweep
 
 
+@pytest.mark.slow
 def test_runs_without_out_keep_each_others_results(command, tmp_path):
     for steps in (100, 200, 100):
         assert command("run", "--agent", "bcql", "--seeds", 64, "--steps", steps).returncode == 0

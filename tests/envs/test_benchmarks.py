@@ -57,6 +57,7 @@ def test_deep_sea_must_be_solved_in_time():
     np.testing.assert_equal(ju.deep_sea_solved_at(bad, 50), [101, 1223, np.inf])
 
 
+@pytest.mark.slow
 def test_random_mdps_match_what_they_declare():
     family = ju.make_env("random-mdp", reward_density=0.25)
     samples = ju.sample_env(family, range(50))

@@ -121,6 +121,7 @@ def sparse_draw(key):
     return ju.sparse_mdp(0, [0, 0, 1], 0, [0, 1, 0.5], jnp.array([1 - chance, chance, 1]), terminated=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", [dense_draw, sparse_draw])
 def test_a_prior_samples_what_its_function_builds(draw):
     prior, key = ju.MDPPrior(draw), jax.random.key(0)
@@ -131,6 +132,7 @@ def test_a_prior_samples_what_its_function_builds(draw):
     assert low <= values.min() and values.max() <= high and np.ptp(values, axis=0).max() > 0.5
 
 
+@pytest.mark.slow
 def test_a_prior_may_use_all_of_jax_random():
     def counts(key):
         return ju.tabular_mdp(np.ones((1, 1, 1)), jax.random.poisson(key, 3.0, (1, 1)), terminal=[0])

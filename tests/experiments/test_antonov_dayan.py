@@ -50,6 +50,7 @@ def test_the_gaussian_approximation_improves_with_atoms(tmp_path):
     assert errors["bcql num_atoms=3"] > errors["bcql num_atoms=15"] > errors["bcql num_atoms=50"]
 
 
+@pytest.mark.slow
 def test_bcql_approaches_the_chains_returns(tmp_path):
     chain_evaluation.main(tmp_path, seeds=2)
     found = summary(tmp_path)["bimodal-chain"]
@@ -64,6 +65,7 @@ def use_agents(monkeypatch, *names):
         monkeypatch.setattr(module, "RIVALS", names[:1])
 
 
+@pytest.mark.slow
 def test_tuned_settings_are_written_as_the_exploration_experiment_reads_them(tmp_path, monkeypatch):
     use_agents(monkeypatch, "catql")
     monkeypatch.setitem(loop_tuning.SPACES["catql"], "num_atoms", [10])
@@ -73,6 +75,7 @@ def test_tuned_settings_are_written_as_the_exploration_experiment_reads_them(tmp
     assert ("modified-loop", "regret", "catql tuned") in summary(tmp_path)
 
 
+@pytest.mark.slow
 def test_exploration_reports_both_readings_at_both_sizes(tmp_path, monkeypatch):
     use_agents(monkeypatch, "bcql", "catql")
     monkeypatch.setattr(loop_exploration, "PAPER_SEEDS", 4)
@@ -84,6 +87,7 @@ def test_exploration_reports_both_readings_at_both_sizes(tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("figure-2*.png"))) == 8
 
 
+@pytest.mark.slow
 def test_reconstructions_change_what_they_name(tmp_path, monkeypatch):
     use_agents(monkeypatch, "bcql", "catql")
     monkeypatch.setattr(loop_reconstruction, "MODES", {"fixed": loop_reconstruction.MODES["0 and 10"]})
@@ -97,6 +101,7 @@ def test_reconstructions_change_what_they_name(tmp_path, monkeypatch):
     np.testing.assert_allclose(sample.reward_std**2, default.reward_std, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_vpi_vanishes_at_the_last_state_for_bcql_but_not_catql(tmp_path, monkeypatch):
     use_agents(monkeypatch, "bcql", "catql")
     monkeypatch.setattr(loop_learning, "READINGS", loop_readings.READINGS[:1])

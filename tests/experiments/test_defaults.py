@@ -16,6 +16,7 @@ def test_greedy_value_is_optimal_for_optimal_values_and_averages_ties():
     assert gymnasium_defaults.greedy_value(bandit, tables).tolist() == [0, 2.5]
 
 
+@pytest.mark.slow
 def test_default_bcql_crosses_the_cliff_and_a_prior_in_the_middle_does_not():
     cliff = ju.make_env("gym:CliffWalking-v1", discount=0.9)
     agents = ju.make_grid("bcql", cliff, optimistic=[True, False])
@@ -31,6 +32,7 @@ def test_gymnasium_table(tmp_path, monkeypatch):
     assert 0 < row.median_steps <= 20_000 and row.near_at_end == 2
 
 
+@pytest.mark.slow
 def test_bcql_ignores_the_scale_and_offset_of_rewards(tmp_path):
     reward_scales.main(tmp_path, steps=3000, agent=["bcql"])
     summary = pd.read_csv(tmp_path / "summary.csv")

@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 
 from experiments import estimated_beta, estimator_bias, unbiased_grid
 
@@ -7,6 +8,7 @@ def summary(folder):
     return pd.read_csv(folder / "summary.csv").set_index(["env", "metric", "agent"]).sort_index()
 
 
+@pytest.mark.slow
 def test_bias_rises_with_beta_on_the_grid(tmp_path):
     unbiased_grid.main(tmp_path, runs=5, iterations=30_000, members=5)
     table = summary(tmp_path)["mean"]["fox-grid"]
@@ -15,6 +17,7 @@ def test_bias_rises_with_beta_on_the_grid(tmp_path):
     assert (tmp_path / "figure-1.pdf").exists()
 
 
+@pytest.mark.slow
 def test_an_estimated_beta_overestimates_where_the_true_one_does_not(tmp_path):
     estimated_beta.main(tmp_path, runs=15, iterations=30_000, members=[5])
     table = summary(tmp_path)
@@ -25,6 +28,7 @@ def test_an_estimated_beta_overestimates_where_the_true_one_does_not(tmp_path):
     assert grid["ci_high"]["5 members, true gap"] < grid["ci_low"]["5 members"]
 
 
+@pytest.mark.slow
 def test_the_estimators_are_compared_in_both_modes(tmp_path):
     estimator_bias.main(tmp_path, ["noisy-grid"], ["eql"], shorten=4)
     table = summary(tmp_path)["mean"]

@@ -8,6 +8,7 @@ from experiments.leaderboard import __main__ as leaderboard
 from experiments.leaderboard import studies, suite, tasks, tune
 
 
+@pytest.mark.slow
 def test_small_form(tmp_path):
     leaderboard.main(tmp_path, seeds=4, steps=500, agent=["ucbvi", "q"], env=["loop"], part=["regret"])
     summary = pd.read_csv(tmp_path / "summary.csv").set_index("agent")["mean"]

@@ -10,6 +10,7 @@ def means(folder, metric):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path):
     deep_sea.main(size=[10], encoding=["rotated"], agent=["thompson", "dqn"], seeds=1, out=tmp_path)
     solved = means(tmp_path, "solved")["deep-sea 10, rotated"]
@@ -30,6 +31,7 @@ def test_a_reward_range_does_not_stop_the_ensemble_from_catching(tmp_path):
     assert (means(tmp_path, "late_return") > 0.8).all()
 
 
+@pytest.mark.slow
 def test_the_temperature_lowers_the_bias(tmp_path, monkeypatch):
     monkeypatch.delitem(bias.AGENTS, "deep-eql backup=max")
     bias.main(env=["fox-grid"], seeds=1, steps=1500, out=tmp_path)
@@ -37,6 +39,7 @@ def test_the_temperature_lowers_the_bias(tmp_path, monkeypatch):
     assert found["deep-eql"] < found["dqn"] / 2
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_aleatoric_vpi_never_stops_exploring(tmp_path):
     noise.main(env=["noisy-bandit"], seeds=1, steps=2000, out=tmp_path)

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import jaxrl_uncertainty as ju
 from experiments import bcql_ablation, random_mdps
@@ -18,6 +19,7 @@ def test_the_true_spread_and_shortfall_agree_with_dynamic_programming():
     np.testing.assert_allclose(random_mdps.true_shortfall(mdp), shortfall, rtol=4 / random_mdps.SAMPLES**0.5)
 
 
+@pytest.mark.slow
 def test_the_ablation_shows_that_a_long_horizon_needs_the_level(tmp_path, monkeypatch):
     variants = bcql_ablation.variants
     monkeypatch.setattr(random_mdps, "SIZES", [(5, 2)])

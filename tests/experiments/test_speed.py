@@ -8,6 +8,7 @@ from experiments.speed import paper_bcql, python_q, rlax_loops
 from experiments.speed.__main__ import main
 
 
+@pytest.mark.slow
 def test_scaling_and_call_tables_are_written(tmp_path):
     main(["scaling", "calls"], ["q"], ["1 run"], steps=20, repeats=1, out=tmp_path)
     for name, rows in {"scaling": 1, "calls": 1}.items():
@@ -25,6 +26,7 @@ def test_the_rlax_baselines_learn(learner):
     assert learner.q_values(row)[0] == pytest.approx(3, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_baselines_run():
     env = ju.make_env("modified-loop")
     assert paper_bcql.steps_per_second(ju.make_agent("bcql", env), env, steps=20) > 0

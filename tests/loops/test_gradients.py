@@ -9,6 +9,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 import jaxrl_uncertainty as ju
+from tests.marks import slow_except
 
 RNG, STEPS = np.random.default_rng(3), 40
 SPACES = ju.Spaces.with_available([[True, True, True], [True, False, True], [True, True, True]])
@@ -50,7 +51,7 @@ def objective(name, fixed, point):
     return taken.sum() + jnp.exp(agent.log_probs(state, 1))[0] + agent.action_values(state, 1).vpi().sum()
 
 
-@pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.parametrize("name", slow_except(SETTINGS, "bcql", "q"))
 def test_gradients_by_discount_rewards_and_every_setting(x64, name):
     point = {"settings": {"discount": 0.83, **SETTINGS[name]}, "rewards": LOG.reward}
     gradient = assert_matches_differences(functools.partial(objective, name, {}), point)
@@ -94,6 +95,7 @@ def test_a_step_of_exactly_zero_keeps_its_derivative():
         np.testing.assert_allclose(differentiate(final, (0, 1))(1.0, 1.0), [1 / 8, 7 / 8], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_gradient_passes_through_a_networks_training(x64):
     def values(discount):
         agent = ju.make_agent("dqn", ENV, discount=discount, network=4, batch_size=4, buffer_size=STEPS)
@@ -102,6 +104,7 @@ def test_a_gradient_passes_through_a_networks_training(x64):
     assert_matches_differences(values, 0.83)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["psrl", "ucbvi"])
 def test_a_planners_derivative_survives_rewards_with_no_noise(x64, name):
     env = ju.DeclaredEnvironment(ju.Spec(ju.Spaces(3, 3), 0.8, (0, 1), None))

@@ -77,6 +77,7 @@ class Corridor(ju.Environment):
         return state, ju.Feedback(1, 1, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["q", "boot-dqn"])
 def test_an_environment_may_answer_with_python_numbers(name):
     agent = ju.make_agent(name, Corridor())

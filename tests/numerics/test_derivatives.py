@@ -34,6 +34,7 @@ CALLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CALLS)
 def test_derivatives_match_finite_differences(x64, name):
     function, *arguments = CALLS[name]

@@ -13,6 +13,7 @@ import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.agents import AGENTS
 from jaxrl_uncertainty.backend.devices import worker_devices
 from jaxrl_uncertainty.sweeps import compiled, tiling
+from tests.marks import slow_except
 
 
 def first_tile(agent, env, runs):
@@ -33,7 +34,7 @@ def primitives(jaxpr):
             yield from primitives(child)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", slow_except(AGENTS, "bcql", "psrl", "dqn"))
 def test_lowers_for_cuda_with_no_barrier_at_full_precision(name):
     env = ju.make_env("modified-loop")
     agent = ju.make_agent(name, env)

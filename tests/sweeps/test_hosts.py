@@ -96,6 +96,7 @@ def test_two_hosts_halve_the_work_and_give_the_result_of_one(two_hosts, tmp_path
     xr.testing.assert_equal(ju.load_results(tmp_path / "stopped"), alone)
 
 
+@pytest.mark.slow
 def test_the_command_runs_on_two_hosts(two_hosts, command, tmp_path):
     learner = "tests.sweeps.learner"
     run = f"run --env {learner}:ENV --agent {learner}:recipe --seeds 50 --steps 90".split()

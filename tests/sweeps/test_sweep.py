@@ -158,6 +158,7 @@ def test_importing_changes_no_jax_setting(python):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_only_the_least_recent_of_our_programs_is_dropped(monkeypatch, compilations):
     monkeypatch.setattr(programs, "MAX_PROGRAMS", 2)
     ours, users = programs.BoundedJit(lambda x, _: x + 1), jax.jit(lambda x: x + 2)

@@ -116,7 +116,7 @@ class NetworkBelief(Belief):
         weight_key, learn_key, leader_key, switch_key = subkeys(key, 4)
         stored = buffer.add(state.buffer, state.steps, self._experience(weight_key, state.prior, transition))
         steps = state.steps + 1
-        cells = self.novelty and self.novelty.record(state.cells, transition)
+        cells: Any = self.novelty and self.novelty.record(state.cells, transition)
 
         def learn(trip: Array, learnt: tuple[Learner, Any]) -> tuple[Learner, Any]:
             learner, appeal = learnt
