@@ -28,13 +28,9 @@ def worker_devices(devices: Sequence[Any] | None = None) -> list[Any]:
         devices = [default] if isinstance(default, jax.Device) else jax.local_devices(backend=default)
     if devices[0].platform != "cpu":
         return list(devices) * THREADS_PER_ACCELERATOR
-    return [devices[worker % len(devices)] for worker in range(max(cpu_cores(), len(devices)))]
-
-
-def cpu_cores() -> int:
-    """Those that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(cores, cpu_quota()))
+    cores = math.ceil(min(cores, cpu_quota()))
+    return [devices[worker % len(devices)] for worker in range(max(cores, len(devices)))]
 
 
 def share_out[Work](

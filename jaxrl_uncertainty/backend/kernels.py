@@ -1,4 +1,4 @@
-"""Give a user's own `jit` on a CPU the speed of a sweep, with no compiler options to set.
+"""Give a user's own `jit` on a CPU the speed of a sweep on one core, with no compiler options to set.
 
 XLA makes each fused operation a kernel, and to dispatch one costs more than its arithmetic on a few numbers.
 It joins the kernels of the very smallest loops into one, by marking a call. The same mark serves here.
@@ -18,10 +18,7 @@ from jax.extend.core.primitives import scan_p
 from jax.interpreters import batching, mlir
 from jaxtyping import Array
 
-from .devices import cpu_cores
-
-TILE_RUNS = 128  # enough to fill the vector registers
-MAX_SHARES = 4  # of a batch, that run at once: each is compiled apart
+TILE_RUNS = 64  # enough to fill the vector registers
 # From this version XLA ignores a mark on what it cannot join, such as a sort. Before it, XLA may abort.
 CAN_MARK = jax.__version_info__ >= (0, 12, 2)
 
@@ -36,7 +33,7 @@ def as_kernel[Result](function: Callable[[], Result]) -> Result:
 
 
 def as_loop_kernel[Result](loop: Callable[[], Result]) -> Result:
-    """The same for a whole run. Under `vmap`, each core takes a share of the runs, a tile at a time."""
+    """The same for a whole run. Under `vmap`, the runs go a tile at a time."""
     return _bind(loop_kernel, loop)
 
 
@@ -70,20 +67,18 @@ def _batch_in_tiles(axis: Any, arguments: Sequence[Array], in_axes: Sequence, ca
     rows = {k: jnp.moveaxis(arguments[k], place, 0) for k, place in enumerate(in_axes) if place is not None}
     if not rows or not axis.size:
         return _batch_plainly(axis, arguments, in_axes, call_jaxpr)
-    runs = axis.size
-    shares = min(cpu_cores(), MAX_SHARES, math.ceil(runs / TILE_RUNS))
-    tiles = math.ceil(runs / shares / TILE_RUNS)
-    width = math.ceil(runs / shares / tiles)
+    runs, tiles = axis.size, math.ceil(axis.size / TILE_RUNS)
+    width = math.ceil(runs / tiles)
 
     @jax.vmap
     def side_by_side(own: dict[int, Array]) -> list[Array]:
         return jaxpr_as_fun(call_jaxpr)(*(own.get(k, shared) for k, shared in enumerate(arguments)))
 
     def in_tiles(rows: dict[int, Array]) -> list[Array]:
-        order = jnp.minimum(jnp.arange(shares * tiles * width), runs - 1).reshape(shares, tiles, width)
-        one_tile = jax.jit(lambda tile: as_kernel(lambda: side_by_side(tile)))
-        parts = [jax.lax.map(one_tile, jax.tree.map(lambda x, own=own: x[own], rows)) for own in order]
-        return jax.tree.map(lambda *x: jax.lax.collapse(jnp.concatenate(x), 0, 2)[:runs], *parts)
+        order = jnp.minimum(jnp.arange(tiles * width), runs - 1).reshape(tiles, width)
+        tiled = jax.tree.map(lambda x: x[order], rows)
+        results = jax.lax.map(lambda tile: as_kernel(lambda: side_by_side(tile)), tiled)
+        return [jax.lax.collapse(x, 0, 2)[:runs] for x in results]
 
     results = jax.lax.cond(on_one_cpu.bind(), in_tiles, side_by_side, rows)
     return results, [0] * len(results)
