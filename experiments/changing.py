@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.core import Problem
 
 from .common import Output, run_script
 
@@ -13,7 +14,7 @@ CHOICES = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15]
 FIRST_TEST_SEED = 1000
 
 
-def worlds() -> dict[str, ju.Environment]:
+def worlds() -> dict[str, Problem]:
     rng = np.random.default_rng(100)
     mdps = [
         ju.tabular_mdp(rng.dirichlet(np.ones(5), (5, 3)), rng.random((5, 3)), 0.9, reward_std=0.3)
@@ -26,7 +27,7 @@ def worlds() -> dict[str, ju.Environment]:
     }
 
 
-def compare(name: str, env: ju.Environment, seeds: int, steps: int) -> pd.DataFrame:
+def compare(name: str, env: Problem, seeds: int, steps: int) -> pd.DataFrame:
     """The agent with no forgetting, and with the amount that had the least regret on other seeds."""
     tried = ju.sweep(ju.make_grid(name, env, forgetting=CHOICES), env, seeds // 4, steps)
     best = CHOICES[tried["regret"].mean("seed").values.argmin()]

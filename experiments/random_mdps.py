@@ -94,7 +94,10 @@ def true_shortfall(mdp: ju.TabularMDP) -> float:
         outcome = (mdp.cumulative[state, best[state]] < rng.random((SAMPLES, 1))).sum(1)
         at = (state, best[state], outcome)
         returns += weight * rng.normal(mdp.reward_mean[at], mdp.reward_std[at])
-        state, weight = mdp.next_state[at], weight * mdp.discount * ~mdp.terminated[at]
+        state, weight = (
+            np.asarray(mdp.next_state)[at],
+            weight * np.asarray(mdp.discount * ~mdp.terminated[at]),
+        )
     returns += weight * solution.values[state]
     return returns.mean() - np.sort(returns)[: int(RISK * SAMPLES)].mean()
 

@@ -9,6 +9,7 @@ import xarray as xr
 from scipy.stats import ortho_group
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.core import Problem
 
 from ..common import Output, plot_panels, run_script
 from . import held_out
@@ -23,7 +24,7 @@ AGENTS: dict[str, tuple[str, dict]] = {
 }
 
 
-def encode(env: ju.Problem, encoding: str) -> ju.Problem:
+def encode(env: Problem, encoding: str) -> Problem:
     """`env` with its states as an "index", as "one-hot" vectors, or as those vectors "rotated" at random."""
     if encoding == "index":
         return env

@@ -8,6 +8,7 @@ import typer
 import xarray as xr
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.core import Problem
 
 from ..common import Output, plot_panels, run_script
 from . import held_out
@@ -26,13 +27,13 @@ S..#.......
 LOCK_LENGTH, LOCK_ACTIONS, LOCK_FEATURES = 15, 3, 8
 
 
-def maze() -> ju.Problem:
+def maze() -> Problem:
     """The agent sees its row and column."""
     places = np.argwhere(np.array([list(row) for row in MAZE.split()]) != "#")
     return ju.with_features(ju.grid_world(MAZE, discount=0.99), places / places.max())
 
 
-def lock() -> ju.Problem:
+def lock() -> Problem:
     """One action in each state leads on, and the others back to the start. The features are random."""
     rng, states = np.random.default_rng(0), np.arange(LOCK_LENGTH)
     is_right = rng.integers(LOCK_ACTIONS, size=(LOCK_LENGTH, 1)) == np.arange(LOCK_ACTIONS)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 import jaxrl_uncertainty as ju
 
@@ -70,7 +71,7 @@ def _anchors(
         if runs == 1:
             yield "paper's algorithm", paper_bcql.steps_per_second(agent, env, min(steps, 1000))
         if other_bcql:
-            options = ["--runs", runs, "--steps", steps, "--atoms", agent.belief.prior.shape[-1]]
+            options = ["--runs", runs, "--steps", steps, "--atoms", np.shape(agent.belief.prior)[-1]]
             yield (
                 "script",
                 float(subprocess.check_output([sys.executable, *map(str, [other_bcql, *options])])),

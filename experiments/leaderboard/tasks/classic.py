@@ -67,12 +67,11 @@ def maze(rng: np.random.Generator, side: int, slip: float) -> ju.TabularMDP:
         if not (fresh := sorted({beside(path[-1], direction) for direction in range(4)} - seen)):
             path.pop()
             continue
-        path.append(rng.choice(fresh))
+        path.append(int(rng.choice(fresh)))
         seen.add(path[-1])
         doors.add(frozenset(path[-2:]))
-    doors |= {
-        frozenset((cell, beside(cell, rng.integers(4)))) for cell in rng.integers(side**2, size=3 * side)
-    }
+    cells = rng.integers(side**2, size=3 * side).tolist()
+    doors |= {frozenset((cell, beside(cell, int(rng.integers(4))))) for cell in cells}
     cost = rng.choice([0, 0.02, 1])
 
     def maze(cell: int, action: int) -> Iterable[Outcome]:
@@ -86,7 +85,8 @@ def maze(rng: np.random.Generator, side: int, slip: float) -> ju.TabularMDP:
 
 def bandit(rng: np.random.Generator, arms: int, binary: bool) -> ju.TabularMDP:
     """Many arms, which pay 0 or 1, or else with Gaussian noise."""
-    means = rng.beta(*rng.uniform(1, 4, 2), arms)
+    successes, failures = rng.uniform(1, 4, 2)
+    means = rng.beta(successes, failures, arms)
 
     def bandit(_: int, arm: int) -> Iterable[Outcome]:
         if binary:
