@@ -22,8 +22,9 @@ TILE_RUNS = 64  # enough to fill the vector registers
 # From this version XLA ignores a mark on what it cannot join, such as a sort. Before it, XLA may abort.
 CAN_MARK = jax.__version_info__ >= (0, 12, 2)
 
-call, kernel, loop_kernel = map(create_call_primitive, ["call", "kernel", "loop_kernel"])
-lone_kernel = create_call_primitive("lone_kernel")
+call = create_call_primitive("call")
+# These are compiled alike, and differ only in what `vmap` makes of them.
+kernel, loop_kernel, lone_kernel = map(create_call_primitive, ["kernel", "loop_kernel", "lone_kernel"])
 on_one_cpu = Primitive("on_one_cpu")  # a constant that is known only when compiling
 
 
@@ -136,7 +137,6 @@ mlir.register_lowering(on_one_cpu, lambda x: [mlir.ir_constant(np.bool_(_is_on_o
 
 batching.fancy_primitive_batchers[kernel] = _batch_plainly
 batching.fancy_primitive_batchers[loop_kernel] = _batch_in_tiles
-mlir.register_lowering(kernel, _lower_for_cpu, "cpu", cacheable=False)
-mlir.register_lowering(loop_kernel, _lower_for_cpu, "cpu", cacheable=False)
 batching.fancy_primitive_batchers[lone_kernel] = _batch_if_alone
-mlir.register_lowering(lone_kernel, _lower_for_cpu, "cpu", cacheable=False)
+for primitive in (kernel, loop_kernel, lone_kernel):
+    mlir.register_lowering(primitive, _lower_for_cpu, "cpu", cacheable=False)

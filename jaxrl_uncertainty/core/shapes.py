@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from ..backend.keys import seed_key
-from . import Agent, Belief
+from . import Agent, AnySpaces, Belief, Observation, VectorSpaces
 from .value_errors import with_value_errors
 
 
@@ -52,3 +52,7 @@ def _traced_shapes(function: Callable[..., Any], structure: Any, blanks: tuple, 
 
 def _initial_state(learner: Agent | Belief) -> Any:
     return with_arrays(learner.init(seed_key(0)))
+
+
+def blank_observation(spaces: AnySpaces) -> Observation:
+    return jnp.zeros(spaces.observation_shape) if isinstance(spaces, VectorSpaces) else jnp.int32(0)

@@ -8,11 +8,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..backend.keys import fold_in
 from ..backend.programs import BoundedJit
-from ..beliefs.network.ensemble import blank_observation
 from ..core import Agent, Environment, InputError, Observation, Problem
 from ..core.checks import check_observation
 from ..core.draws import step_keys
-from ..core.shapes import shapes_of, state_shapes
+from ..core.shapes import blank_observation, shapes_of, state_shapes
 from ..core.value_errors import reported_values
 from ..loops.rollout import Run
 from ..numerics.choice import random_argmax

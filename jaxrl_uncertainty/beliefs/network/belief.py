@@ -11,12 +11,13 @@ from ...backend.keys import fold_in, integers, subkeys, uniform
 from ...backend.skipping import repeat_while
 from ...backups import Backup, Evidence
 from ...core import ActionValues, AnySpaces, Belief, Discrete, Observation, Schedule, Transition
+from ...core.shapes import blank_observation
 from ...numerics.choice import argmax_probs
 from ...numerics.special import safe_log
 from ...numerics.vpi import gaussian_overshoot
 from . import Head, MakeNetwork, ScalarHead, buffer
 from .buffer import Experience
-from .ensemble import Ensemble, blank_observation
+from .ensemble import Ensemble
 from .novelty import Novelty
 from .optimizers import make_optimizer
 

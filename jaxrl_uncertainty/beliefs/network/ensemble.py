@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...backend.keys import fold_in, seed_key
-from ...core import AnySpaces, InputError, Observation, Spaces, VectorSpaces
+from ...core import AnySpaces, InputError, Spaces
+from ...core.shapes import blank_observation
 from .perceptron import MakeNetwork
 
 
@@ -54,10 +55,6 @@ class Ensemble:
 
     def _make(self, key: PRNGKeyArray) -> Any:
         return self.network(self.spaces, self.spaces.num_actions * self.size, key)
-
-
-def blank_observation(spaces: AnySpaces) -> Observation:
-    return jnp.zeros(spaces.observation_shape) if isinstance(spaces, VectorSpaces) else jnp.int32(0)
 
 
 @functools.lru_cache(maxsize=32)
