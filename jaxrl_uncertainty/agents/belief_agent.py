@@ -1,10 +1,11 @@
 """An agent made of a belief and an exploration rule."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from ..backend.kernels import as_kernel
 from ..core import (
@@ -20,6 +21,7 @@ from ..core import (
     VectorSpaces,
 )
 from ..core.checks import check_observation, check_transition, void_if_impossible
+from ..core.parallel import check_envs_axis, each_env
 from ..core.tracing import is_traced
 
 OFFERS = {
@@ -65,6 +67,13 @@ class BeliefAgent(Agent):
     def small_steps(self) -> bool:  # type: ignore[override]
         return self.belief.small_steps
 
+    @property
+    def num_envs(self) -> int:
+        return self.belief.num_envs
+
+    def in_env(self, state: Any, index: Int[Array, ""]) -> Any:
+        return self.belief.in_env(state, index)
+
     def init(self, key: PRNGKeyArray) -> Any:
         return self.belief.init(key)
 
@@ -89,7 +98,8 @@ class BeliefAgent(Agent):
         return rule.log_probs(values)
 
     def update(self, key: PRNGKeyArray, state: Any, transition: Transition) -> Any:
-        transition = void_if_impossible(self.spaces, check_transition(self.spaces, transition))
+        transition = check_transition(self.spaces, transition, check_envs_axis(self.num_envs, transition))
+        transition = each_env(self.num_envs, functools.partial(void_if_impossible, self.spaces))(transition)
         if self.small_steps and is_traced(state):
             return as_kernel(lambda: self.belief.update(key, state, transition))
         return self.belief.update(key, state, transition)

@@ -31,6 +31,7 @@ from .parts import make_rule
 
 MAX_COUNT = 2**31 - 1
 MAX_POINTS = 1000
+MAX_ENVS = 2**16
 MIN_CELLS, MAX_CELLS = 16, 2**20
 UNDECLARED_RETURN = 10.0
 EPSILON = LinearDecay(1.0, 0.01, 5000)
@@ -91,6 +92,7 @@ def network_agent(
     prior_correlation: float = 0.0,
     novelty: float = 0.0,
     num_cells: int = 2048,
+    num_envs: int = 1,
 ) -> Agent:
     """An ensemble of networks that learn from one replay buffer. One member is DQN (Mnih et al. 2015).
 
@@ -122,6 +124,7 @@ def network_agent(
         prior_correlation: The share of a prior's variance that is common to all states and actions.
         novelty: The charge for each step of a detour from what is untried, in half-widths of the support.
         num_cells: The most clusters of observations in which `novelty` counts what has been tried.
+        num_envs: Copies of the environment that a run steps at once. Every count of steps is their sum.
 
     Returns:
         The agent.
@@ -135,6 +138,7 @@ def network_agent(
     bonus = check_number("novelty", novelty, low=0)
     cells = check_count("num_cells", num_cells, MIN_CELLS, MAX_CELLS)
     members = check_count("num_members", num_members, high=1000)
+    envs = check_count("num_envs", num_envs, high=MAX_ENVS)
     given: dict[str, Any] = {
         "network": network,
         "learning_rate": learning_rate,
@@ -172,8 +176,13 @@ def network_agent(
         buffer_size=check_count("buffer_size", buffer_size, high=MAX_COUNT),
         target_steps=check_count("target_steps", pace.target_steps, high=20),
         spaces=spec.spaces,
+        num_envs=envs,
         novelty=_novelty(bonus, cells, spec, support) if _is_on(bonus) else None,
     )
+    if envs > 1 and belief.buffer_size < envs * belief.target_steps:
+        raise InputError(
+            f"buffer_size must hold a target's steps from every environment: {envs * belief.target_steps:,}"
+        )
     return BeliefAgent(belief, make_rule(rule, spec))
 
 

@@ -40,4 +40,7 @@ Coordinator = Annotated[
 Hosts = Annotated[int | None, Option(help="How many hosts run this command.")]
 Host = Annotated[int | None, Option(help="Which of the hosts this is, from 0.")]
 Sampling = Annotated[str, Option(help="online, or uniform to draw each step's state and action uniformly.")]
+EvalEpisodes = Annotated[
+    int, Option(help="Greedy episodes to play at each of a run's 100 points, for greedy_return.")
+]
 Errors = Annotated[bool, Option("--errors", help="Also record the action values' bias and absolute error.")]

@@ -31,8 +31,8 @@ def destination(out: Path | None, command: str, files: Sequence[str]) -> Destina
 
 
 def main_metrics(results: xr.Dataset) -> Sequence[str]:
-    errors = [name for name in ERRORS if name in results and results[name].notnull().any()]
-    return [*statistics.main_metrics(results), *errors]
+    asked_for = [x for x in (*ERRORS, "greedy_return") if x in results and results[x].notnull().any()]
+    return [*statistics.main_metrics(results), *asked_for]
 
 
 def report_files(tables: Iterable[str], figures: int = 1) -> list[str]:

@@ -19,6 +19,7 @@ def run(
     env_params: options.EnvParams = None,
     sampling: options.Sampling = "online",
     errors: options.Errors = False,
+    eval_episodes: options.EvalEpisodes = 0,
     out: options.Out = None,
     save_agents: options.SaveAgents = False,
     coordinator: options.Coordinator = None,
@@ -54,6 +55,7 @@ def run(
         sampling=sampling,
         diagnostics=output.ERRORS if errors else False,
         final_state=save_agents,
+        eval_episodes=eval_episodes,
         progress=True,
         out=output.destination(out, "run", files),
     )

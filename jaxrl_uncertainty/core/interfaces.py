@@ -75,6 +75,17 @@ class _HasSpaces(eqx.Module):
         return hash(jax.tree.structure(self))
 
 
+class _Learns(_HasSpaces):
+    @property
+    def num_envs(self) -> int:
+        """The environments that it steps at once. Above 1, `update` takes a transition from each, stacked."""
+        return 1
+
+    def in_env(self, state: Any, index: Int[Array, ""]) -> Any:
+        """The state to act from in one of several environments, if they do not share all of it."""
+        return state
+
+
 class _HasSpec(_HasSpaces):
     if TYPE_CHECKING:
 
@@ -141,7 +152,7 @@ def check_env(env: Any) -> None:
         raise InputError(f"env must be an environment such as make_env returns, not {type(env).__name__}")
 
 
-class Belief(_HasSpaces):
+class Belief(_Learns):
     """What an agent knows about action values, and how it learns. Its `spaces` are its environment's."""
 
     small_steps: ClassVar[bool] = True  # as for an Agent
@@ -211,7 +222,7 @@ class ExplorationRule(eqx.Module):
         return self
 
 
-class Agent(_HasSpaces):
+class Agent(_Learns):
     """A learner as three pure functions: `init`, `act` and `update`.
 
     An agent holds only settings, and what it learns is a separate state. Its `spaces` are its environment's.

@@ -15,6 +15,7 @@ from ..core import Action, Agent, AnySpaces, Observation, Problem, Transition
 from ..core.checks import is_possible
 from ..core.draws import ESTIMATE_DRAWS
 from ..core.labels import named_arrays
+from ..core.parallel import each_env, first_env
 from ..envs import sample_env
 from .replay import begin, replay
 from .rollout import check_fit, rollout, start, step
@@ -36,7 +37,7 @@ def check_agent(agent: Agent, env: Problem, steps: int = 100, seed: int = 0) -> 
     Args:
         agent: Any agent, such as `BeliefAgent(your_belief, your_rule)`.
         env: The environment that it was built for. One with endings and unavailable actions tests most.
-        steps: The length of the run that it is checked on.
+        steps: The length of the run that it is checked on, in each of its environments.
         seed: That run's seed.
 
     >>> import jaxrl_uncertainty as ju
@@ -45,13 +46,13 @@ def check_agent(agent: Agent, env: Problem, steps: int = 100, seed: int = 0) -> 
     """
     check_fit("the agent", agent, env)
     _check_shapes(agent, env)
-    state, transitions = rollout(agent, env, seed, steps)
-    possible = jax.vmap(lambda transition: is_possible(agent.spaces, transition))(transitions)
+    state, transitions = rollout(agent, env, seed, steps * agent.num_envs)
+    possible = jax.vmap(each_env(agent.num_envs, lambda x: is_possible(agent.spaces, x)))(transitions)
     _require(possible.all(), f"it took an action that is not available, at step {possible.argmin()}")
     for name, _, array in named_arrays(state):
         _require(np.isfinite(array).all(), f"its state's {name} became NaN or infinite")
     _check_learning(agent, state, transitions, seed)
-    _check_log_probs(agent, state, transitions.observation[-1])
+    _check_log_probs(agent, state, first_env(agent.num_envs, transitions.observation[-1]))
 
 
 def _check_shapes(agent: Agent, env: Problem) -> None:
@@ -75,6 +76,10 @@ class _Begun(Agent):
     @property
     def spaces(self) -> AnySpaces:
         return self.agent.spaces
+
+    @property
+    def num_envs(self) -> int:
+        return self.agent.num_envs
 
     def init(self, key: PRNGKeyArray) -> Any:
         return self.first
@@ -100,7 +105,7 @@ def _check_learning(agent: Agent, last: Any, transitions: Transition, seed: int)
         return _agree(replay(_Begun(agent, first), transitions, seed)[1], values)
 
     successors = np.asarray(transitions.next_observation)
-    ended = np.reshape(transitions.terminated, (-1, *[1] * (successors.ndim - 1)))
+    ended = np.expand_dims(transitions.terminated, tuple(range(transitions.reward.ndim, successors.ndim)))
     visited = np.asarray(transitions.observation)
     for elsewhere in (visited, visited[::-1]):
         moved = transitions._replace(next_observation=jnp.where(ended, elsewhere, successors))

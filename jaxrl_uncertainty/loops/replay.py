@@ -15,6 +15,7 @@ from ..core import ActionValues, Agent, Belief, InputError, Transition
 from ..core.checks import check_transition, is_possible, void_if_impossible
 from ..core.draws import check_seeds, run_keys, step_keys
 from ..core.errors import require
+from ..core.parallel import check_envs_axis, each_env
 from ..core.tracing import is_traced
 
 Learner = Agent | Belief
@@ -43,8 +44,9 @@ def replay(
 
     Args:
         belief: A belief or an agent.
-        transitions: With a first axis of steps, as from `rollout`. An index out of range, or an action that
-            is unavailable, is refused. If it is traced, that step teaches nothing and its values are NaN.
+        transitions: As from `rollout`: with a first axis of steps, and a second of environments if `num_envs`
+            is above 1. An index out of range, or an action that is unavailable, is refused. If it is traced,
+            that step teaches nothing and its values are NaN.
         seed: For the learner's random draws. The seed of a rollout gives the state that the rollout did.
 
     Returns:
@@ -59,7 +61,10 @@ def replay(
     """
     if not isinstance(belief, Learner):
         raise InputError(f"replay needs an agent or a belief, not {type(belief).__name__}")
-    checked = check_transition(belief.spaces, transitions, steps=(jnp.size(jnp.asarray(transitions.reward)),))
+    steps = jnp.size(jnp.asarray(transitions.reward)) // belief.num_envs
+    checked = check_transition(
+        belief.spaces, transitions, check_envs_axis(belief.num_envs, transitions, (steps,))
+    )
     observation, action, _, successor, terminated, _ = transitions
     needs_guard = is_traced(observation, action, successor, terminated)
     return _replay(belief, checked, check_seed(seed), needs_guard)
@@ -91,15 +96,19 @@ def _replay(
 
 
 def _step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:
-    values = learner.action_values(learning.state, transition.observation)
+    values = each_env(learner.num_envs, lambda x: learner.action_values(learning.state, x))(
+        transition.observation
+    )
     # The update must wait for these reads, or its tables would be copied.
     arrays, transition = materialise((eqx.filter(values, eqx.is_array), transition))
     return learn(learner, learning, transition), eqx.combine(arrays, values)
 
 
 def _guarded_step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:
-    possible = is_possible(learner.spaces, transition)
-    after, values = _step(learner, learning, void_if_impossible(learner.spaces, transition))
+    spaces, count = learner.spaces, learner.num_envs
+    possible = each_env(count, functools.partial(is_possible, spaces))(transition).all()
+    voided = each_env(count, functools.partial(void_if_impossible, spaces))(transition)
+    after, values = _step(learner, learning, voided)
     if not learner.small_steps:
         after = after._replace(state=jax.lax.cond(possible, lambda: after.state, lambda: learning.state))
     numbers, rest = eqx.partition(values, eqx.is_inexact_array)

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
 from ..backend.kernels import as_loop_kernel
 from ..backend.keys import seed_key
 from ..core import Agent, Environment, InputError, Observation, Problem, Transition
 from ..core.checks import check_observation, check_transition
-from ..core.draws import run_keys, step_keys
+from ..core.draws import StepKeys, run_keys, step_keys
 from ..core.errors import check_count
 from ..core.interfaces import check_env
+from ..core.parallel import check_rounds, each_env, env_keys, envs_axis
 from ..core.spaces import check_spaces
 from ..envs import sample_env
 from .replay import Learning, begin, check_seed, learn
@@ -23,6 +25,8 @@ MAX_STEPS = 2**31 - 1
 
 
 class Run(NamedTuple):
+    """With several environments, the last two have a first axis of them, and `time` is each one's."""
+
     key: PRNGKeyArray
     time: Int[Array, ""]
     agent_state: Any
@@ -31,24 +35,33 @@ class Run(NamedTuple):
 
 
 def start(agent: Agent, env: Environment, key: PRNGKeyArray) -> Run:
-    env_state, observation = env.reset(run_keys(key).reset)
-    return Run(*begin(agent, key), env_state, check_observation(agent.spaces, observation))
+    count = agent.num_envs
+    env_state, observation = each_env(count, env.reset)(env_keys(count, run_keys(key).reset))
+    return Run(*begin(agent, key), env_state, check_observation(agent.spaces, observation, envs_axis(count)))
 
 
 def step(agent: Agent, env: Environment, run: Run) -> tuple[Run, Transition]:
-    """Act, learn, and start a new episode if this one is over."""
-    keys = step_keys(run.key, run.time)
-    action = agent.act(keys.act, run.agent_state, run.observation)
-    env_state, feedback = env.step(keys.env, run.env_state, action)
-    transition = check_transition(agent.spaces, Transition(run.observation, action, *feedback))
+    """Act in each of the agent's environments, learn, and start a new episode wherever one is over."""
+
+    def interact(keys: StepKeys, index: Any, env_state: Any, observation: Observation) -> tuple[Any, Any]:
+        action = agent.act(keys.act, agent.in_env(run.agent_state, index), observation)
+        env_state, feedback = env.step(keys.env, env_state, action)
+        return env_state, check_transition(agent.spaces, Transition(observation, action, *feedback))
+
+    def carry_on(keys: StepKeys, env_state: Any, transition: Transition) -> tuple[Any, Observation]:
+        fresh_state, fresh_observation = env.restart(keys.reset, env_state)
+        return jax.tree.map(
+            lambda fresh, current: jnp.where(transition.terminated | transition.truncated, fresh, current),
+            (fresh_state, check_observation(agent.spaces, fresh_observation)),
+            (env_state, transition.next_observation),
+        )
+
+    count = agent.num_envs
+    keys = each_env(count, lambda key: step_keys(key, run.time))(env_keys(count, run.key))
+    indices = np.arange(count).reshape(envs_axis(count))
+    env_state, transition = each_env(count, interact)(keys, indices, run.env_state, run.observation)
     learning = learn(agent, Learning(run.key, run.time, run.agent_state), transition)
-    fresh_state, fresh_observation = env.restart(keys.reset, env_state)
-    position = jax.tree.map(
-        lambda fresh, current: jnp.where(transition.terminated | transition.truncated, fresh, current),
-        (fresh_state, check_observation(agent.spaces, fresh_observation)),
-        (env_state, transition.next_observation),
-    )
-    return Run(*learning, *position), transition
+    return Run(*learning, *each_env(count, carry_on)(keys, env_state, transition)), transition
 
 
 def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) -> tuple[Any, Transition]:
@@ -61,10 +74,11 @@ def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) ->
         agent: An agent built for `env`.
         env: One environment, or a distribution from which the seed draws its own.
         seed: From 0 to 2^32 - 1.
-        steps: The length of the run.
+        steps: The length of the run, summed over the agent's `num_envs` environments.
 
     Returns:
-        The state, and the transitions with a first axis of steps.
+        The state, and the transitions with a first axis of steps. With several environments, their first
+        axes are [steps / num_envs, num_envs].
 
     >>> from jaxrl_uncertainty import make_agent, make_env
     >>> env = make_env("bimodal-chain")
@@ -74,7 +88,8 @@ def rollout(agent: Agent, env: Problem, seed: Int[ArrayLike, ""], steps: int) ->
     """
     seed = check_seed(seed)
     check_fit("the agent", agent, env)
-    return _rollout(agent, sample_env(env, seed), seed, check_count("steps", steps, high=MAX_STEPS))
+    rounds = check_rounds("steps", check_count("steps", steps, high=MAX_STEPS), agent.num_envs)
+    return _rollout(agent, sample_env(env, seed), seed, rounds)
 
 
 def check_fit(label: str, agent: Any, env: Any) -> None:

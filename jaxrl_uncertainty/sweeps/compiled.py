@@ -15,6 +15,7 @@ from ..backend.keys import seed_key
 from ..backend.programs import BoundedJit
 from ..core import Agent, Environment
 from ..core.labels import named_arrays
+from ..core.parallel import envs_axis, first_env
 from ..core.shapes import with_arrays
 from ..core.value_errors import with_value_errors
 from ..envs.scoring import optimal_return, rows_in_force, underlying_mdp
@@ -51,8 +52,8 @@ class Tile(eqx.Module):
 
 class Progress(NamedTuple):
     run: Run
-    flawless: Bool[Array, ""]  # every action of the current episode was optimal
-    earned: Float[Array, ""]  # the current episode's rewards so far
+    flawless: Bool[Array, "*env"]  # every action of the current episode was optimal
+    earned: Float[Array, "*env"]  # the current episode's rewards so far
 
 
 class Tally(NamedTuple):
@@ -71,13 +72,14 @@ def _start(tile: Tile, _: None) -> Progress:
         key = seed_key(seed)
         if env_sample is not None:
             key = jax.random.fold_in(key, env_sample)
-        return Progress(with_arrays(start(agent, world.env, key)), jnp.array(True), jnp.zeros(()))
+        envs = envs_axis(agent.num_envs)
+        return Progress(with_arrays(start(agent, world.env, key)), jnp.ones(envs, bool), jnp.zeros(envs))
 
     return tile.map(start_one, tile.seed, tile.env_sample)
 
 
 def advance_tile(tile: Tile, progress: Progress, segments: int, length: int) -> tuple[Progress, Tally]:
-    """Take `segments` times `length` steps. The tallies have shape [MAX_SEGMENTS, run].
+    """Take `segments` times `length` steps in each environment. The tallies have shape [MAX_SEGMENTS, run].
 
     On a CPU one compilation serves every length. An accelerator needs the inner loop's trip count
     fixed, to run it without asking the host.
@@ -119,7 +121,8 @@ def _diagnose(tile: Tile, progress: Progress) -> dict[str, Array]:
         found = agent.diagnostics(run.agent_state)
         if world.q_values is not None:
             truth = (world.q_values, _terminal_states(world))
-            found = with_value_errors(found, *(rows_in_force(world.env, run.env_state, x) for x in truth))
+            env_state = first_env(agent.num_envs, run.env_state)
+            found = with_value_errors(found, *(rows_in_force(world.env, env_state, x) for x in truth))
         return {name: array for name, _, array in named_arrays(found)}
 
     return tile.map(diagnose, progress.run)
@@ -142,5 +145,7 @@ def _step_and_tally(
     if world.gaps is None and (best := optimal_return(world.env)) is not None:
         gap = jnp.where(ended, best - earned, 0)
     gained = Tally(reward, gap, weight * reward, ended, ended & flawless, jnp.where(ended, earned, 0))
+    if agent.num_envs > 1:
+        gained = jax.tree.map(jnp.sum, gained._replace(discounted_reward=weight * reward.mean()))
     progress = Progress(run, flawless | ended, jnp.where(ended, 0, earned))
     return progress, jax.tree.map(jnp.add, tally, gained), weight * world.discount

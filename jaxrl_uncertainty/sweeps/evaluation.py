@@ -11,6 +11,7 @@ from ..backend.programs import BoundedJit
 from ..core import Agent, Environment, InputError, Observation, Problem
 from ..core.checks import check_observation
 from ..core.draws import step_keys
+from ..core.parallel import first_env
 from ..core.shapes import blank_observation, shapes_of, state_shapes
 from ..core.value_errors import reported_values
 from ..loops.rollout import Run
@@ -46,7 +47,7 @@ def _greedy_episode(agent: Agent, env: Environment, run: Run, key: PRNGKeyArray)
         observation = check_observation(agent.spaces, feedback.observation)
         return time + 1, ended, earned + feedback.reward, env_state, observation
 
-    env_state, observation = env.restart(step_keys(key, 0).reset, run.env_state)
+    env_state, observation = env.restart(step_keys(key, 0).reset, first_env(agent.num_envs, run.env_state))
     first = jnp.int32(0), False, jnp.zeros(()), env_state, check_observation(agent.spaces, observation)
     return jax.lax.while_loop(lambda carry: ~carry[1], take_step, first)[2]
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from ..core import Agent
 from ..core.errors import check_count
 from ..core.labels import axis_names, named_arrays
+from ..core.parallel import check_rounds
 from ..core.shapes import diagnostic_shapes, state_shapes
 from ..envs.scoring import optimal_return
 from ..loops.rollout import MAX_STEPS
@@ -85,38 +87,39 @@ class Recording:
         if self.eval_episodes:
             yield "greedy_return", evaluate_tile((tile, self.eval_episodes), progress)
 
-    def chunks(self, start: int = 0) -> Iterator[tuple[range, int]]:
-        """Runs of equally long segments: the point that each segment leads up to, and their length."""
+    def chunks(self, num_envs: int = 1, start: int = 0) -> Iterator[tuple[range, int]]:
+        """Runs of equally long segments: the point that each leads up to, and each environment's steps."""
+        longest = max(1, min(MAX_SEGMENT_STEPS, CHUNK_STEPS // num_envs))
         segments = (
-            (point, min(MAX_SEGMENT_STEPS, end - first))
-            for point, (begin, end) in enumerate(itertools.pairwise(self.points.tolist()), 1)
-            for first in range(begin, end, MAX_SEGMENT_STEPS)
-            if first >= start
+            (point, min(longest, end - first))
+            for point, (begin, end) in enumerate(itertools.pairwise((self.points // num_envs).tolist()), 1)
+            for first in range(begin, end, longest)
+            if first * num_envs >= start
         )
         # A call must stop at each point to look at the agents, and may not lead up to one point twice.
-        most = (
-            1
-            if self.diagnostics or self.eval_episodes or self.record_every > MAX_SEGMENT_STEPS
-            else MAX_SEGMENTS
-        )
+        stops = self.diagnostics or self.eval_episodes or self.record_every > longest * num_envs
+        most = 1 if stops else MAX_SEGMENTS
         for length, alike in itertools.groupby(segments, lambda segment: segment[1]):
             for point, _ in alike:
-                rest = list(itertools.islice(alike, min(most, CHUNK_STEPS // length) - 1))  # noqa: B031
+                count = max(1, min(most, CHUNK_STEPS // (length * num_envs)))
+                rest = list(itertools.islice(alike, count - 1))  # noqa: B031
                 yield range(point, point + 1 + len(rest)), length
 
 
-def check_length(steps: Any, record_every: Any) -> tuple[int, int]:
-    """The steps in a run, and those between its points."""
-    steps = check_count("steps", steps, high=MAX_STEPS)
-    stride = -(-steps // DEFAULT_POINTS) if record_every is None else record_every
-    return steps, check_count("record_every", stride)
+def check_length(steps: Any, record_every: Any, agents: Collection[Agent] = ()) -> tuple[int, int]:
+    """The steps in a run, and those between its points. Every agent's environments share both evenly."""
+    steps, unit = check_count("steps", steps, high=MAX_STEPS), math.lcm(*(x.num_envs for x in agents))
+    rounds = check_rounds("steps", steps, unit)
+    stride = -(-rounds // DEFAULT_POINTS) * unit if record_every is None else record_every
+    return steps, check_rounds("record_every", check_count("record_every", stride), unit) * unit
 
 
 def record(
     tile: Tile, start: Checkpoint, recording: Recording, on_chunk: Callable[[int, Checkpoint], None]
 ) -> dict[str, np.ndarray]:
     """Run a tile to the end, telling `on_chunk` each count of steps. Each result has a first axis of runs."""
-    points, discount = recording.points, np.asarray(tile.world.discount, np.float64)
+    points, num_envs = recording.points, tile.agent.num_envs
+    discount = np.asarray(tile.world.discount, np.float64) ** (1 / num_envs)  # for a step of any of them
     time, progress, snapshots = start
     sums = np.zeros((len(Tally._fields), len(points), len(np.asarray(tile.seed))))  # between points
     if tile.world.gaps is None and optimal_return(tile.world.env) is None:
@@ -134,18 +137,17 @@ def record(
                 snapshots[name][:, np.searchsorted(points, time)] = values
 
     take_snapshot()
-    for targets, length in recording.chunks(time):
+    for targets, length in recording.chunks(num_envs, time):
         progress, tallies = advance_tile(tile, progress, len(targets), length)
         gained = Tally(*(np.asarray(rows)[: len(targets)] for rows in tallies))
         if since_point := time - points[targets.start - 1]:
             gained = gained._replace(discounted_reward=gained.discounted_reward * discount**since_point)
         for total, rows in zip(sums, gained, strict=True):
             total[targets.start : targets.stop] += rows
-        time += length * len(targets)
+        taken = length * num_envs * len(targets)
+        time += taken
         take_snapshot()
-        on_chunk(
-            length * len(targets), Checkpoint(time, progress, snapshots | {SUMS: np.moveaxis(sums, -1, 0)})
-        )
+        on_chunk(taken, Checkpoint(time, progress, snapshots | {SUMS: np.moveaxis(sums, -1, 0)}))
 
     results = _metrics(Tally(*sums), points, discount)
     state = {name: np.asarray(x) for name, _, x in named_arrays(progress.run.agent_state, "final")}

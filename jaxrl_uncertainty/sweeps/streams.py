@@ -101,6 +101,8 @@ def same_stream(
     if not isinstance(sample_env(env, 0), TabularMDP):
         raise InputError(f"the true returns need a tabular environment, which {env.name} is not")
     actor, recording = _actor(policy, env), Recording(*check_length(steps, record_every))
+    if any(agent.num_envs > 1 for agent in (actor, *learners.values())):
+        raise InputError("same_stream shares one stream of experience, so every agent needs num_envs=1")
     low, high = check_support(env.spec.return_range())
     atoms = np.linspace(low, high, check_count("true_atoms", true_atoms, 2, 5000))
     _check_size(learners, atoms, count_ids("seeds", seeds), recording, distributions)

@@ -55,7 +55,7 @@ def sweep(
         env: One environment, or a distribution from which each seed draws its own. A list of these, or a
             mapping from labels, gives the results a first axis `env`.
         seeds: A count or a list. Agents with the same seed meet the same environment and random draws.
-        steps: The length of each run.
+        steps: The length of each run, summed over an agent's `num_envs` environments.
         env_samples: A count or a list, to run every seed in each of these samples instead.
         sampling: "online", or "uniform" to draw each step's state and action uniformly.
         record_every: Steps between the points of each curve. By default there are about 100 points.
@@ -85,7 +85,7 @@ def sweep(
     entries = [enter(*pair, sampling, env_samples is not None) for pair in pairs]
     members = [list(entry.agents.values()) for entry in entries]
     everyone = [agent for agents in members for agent in agents]
-    length = check_length(steps, record_every)
+    length = check_length(steps, record_every, everyone)
     episodes = check_count("eval_episodes", eval_episodes, 0, MAX_EVAL_EPISODES)
     recording = Recording(*length, _check_diagnostics(diagnostics, everyone), final_state, episodes)
     if episodes:

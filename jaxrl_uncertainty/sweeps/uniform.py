@@ -36,6 +36,10 @@ class UniformActions(Agent):
     def small_steps(self) -> bool:  # type: ignore[override]
         return self.learner.small_steps
 
+    @property
+    def num_envs(self) -> int:
+        return self.learner.num_envs
+
     def init(self, key: PRNGKeyArray) -> Any:
         return self.learner.init(key)
 

@@ -35,7 +35,6 @@ def run_tasks(
     compiling = {(task.group.positions[0], device): threading.Lock() for task in tasks for device in workers}
     shared_world = layout.shared_world()
     shared_worlds = {device: _to_device(shared_world, device) for device in set(workers)}
-    _, first_length = next(recording.chunks())
 
     def run(task: Task, device: Any, stop: threading.Event) -> None:
         saved_at = time.monotonic()
@@ -55,6 +54,7 @@ def run_tasks(
                 raise CancelledError
 
         tile = _to_device(layout.tile(task, shared_worlds[device]), device)
+        first_length = next(recording.chunks(tile.agent.num_envs))[1]
         with compiling[task.group.positions[0], device]:  # the first to arrive compiles for the others
             progress, _ = advance_tile(tile, start_tile(tile), 0, first_length)
         start = Checkpoint(0, progress, {})

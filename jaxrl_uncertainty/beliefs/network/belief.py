@@ -11,6 +11,7 @@ from ...backend.keys import fold_in, integers, subkeys, uniform
 from ...backend.skipping import repeat_while
 from ...backups import Backup, Evidence
 from ...core import ActionValues, AnySpaces, Belief, Discrete, Observation, Schedule, Transition
+from ...core.parallel import check_envs_axis, each_env, env_keys, envs_axis
 from ...core.shapes import blank_observation
 from ...numerics.choice import argmax_probs
 from ...numerics.special import safe_log
@@ -35,7 +36,7 @@ class NetworkState(NamedTuple):
     prior: Any  # networks that are never trained, or None
     buffer: Experience
     steps: Int[Array, ""]
-    leader: Int[Array, ""]  # the member that Thompson sampling follows in this episode
+    leader: Int[Array, "*env"]  # the member that Thompson sampling follows in each one's episode
     cells: Any = None  # the `Cells` of a belief with novelty
 
 
@@ -93,6 +94,7 @@ class NetworkBelief(Belief):
     spaces: AnySpaces = eqx.field(static=True)
     prior_correlation: Float[ArrayLike, ""] = 0.0
     novelty: Novelty | None = None
+    num_envs: int = eqx.field(static=True, default=1)
     small_steps: ClassVar[bool] = False
 
     def __check_init__(self) -> None:
@@ -111,37 +113,44 @@ class NetworkBelief(Belief):
         blank, zero, no = blank_observation(self.spaces), jnp.int32(0), jnp.array(False)
         first = self._experience(key, prior, Transition(blank, zero, jnp.zeros(()), blank, no, no))
         cells = self.novelty and self.novelty.init(cell_key)
-        return NetworkState(learner, prior, buffer.empty(self.buffer_size, first), zero, zero, cells)
+        leader = jnp.arange(self.num_envs, dtype=jnp.int32).reshape(envs_axis(self.num_envs)) % self.members
+        return NetworkState(learner, prior, buffer.empty(self.buffer_size, first), zero, leader, cells)
+
+    def in_env(self, state: NetworkState, index: Int[Array, ""]) -> NetworkState:
+        return state._replace(leader=state.leader.ravel()[index])
 
     def update(self, key: PRNGKeyArray, state: NetworkState, transition: Transition) -> NetworkState:
+        count, envs = self.num_envs, check_envs_axis(self.num_envs, transition)
         weight_key, learn_key, leader_key, switch_key = subkeys(key, 4)
-        stored = buffer.add(state.buffer, state.steps, self._experience(weight_key, state.prior, transition))
-        steps = state.steps + 1
-        cells: Any = self.novelty and self.novelty.record(state.cells, transition)
+        experience = each_env(count, lambda key, own: self._experience(key, state.prior, own))
+        stored = buffer.add(state.buffer, state.steps, experience(env_keys(count, weight_key), transition))
+        steps, cells = state.steps + count, self._record(state.cells, transition)
 
-        def learn(trip: Array, learnt: tuple[Learner, Any]) -> tuple[Learner, Any]:
-            learner, appeal = learnt
+        def learn(trip: Array, learnt: tuple[Array, Learner, Any]) -> tuple[Array, Learner, Any]:
+            left, learner, appeal = learnt
             batch_key, tie_key = subkeys(fold_in(learn_key, trip), 2)
-            batch = buffer.sample(batch_key, stored, steps, self.batch_size, self.target_steps)
+            batch = buffer.sample(batch_key, stored, steps, self.batch_size, self.target_steps, count)
             learner = self._learn(learner, batch, self.targets(tie_key, learner.target, batch, steps), steps)
-            return learner, self.novelty and self.novelty.plan(cells, appeal)
+            return left - 1, learner, self.novelty and self.novelty.plan(cells, appeal)
 
-        due = (steps >= self.warmup) & (steps % self.update_every == 0)
-        learner, appeal = repeat_while(lambda _: due, learn, (state.learner, cells and cells.appeal), most=1)
-        switch = transition.terminated | transition.truncated | (uniform(switch_key) < self.switch_rate)
-        leader = jnp.where(switch, integers(leader_key, self.members), state.leader)
+        # One update for each multiple of `update_every` that these steps reach, from `warmup` on.
+        due = steps // self.update_every - jnp.maximum(state.steps, self.warmup - 1) // self.update_every
+        before = due, state.learner, cells and cells.appeal
+        _, learner, appeal = repeat_while(lambda learnt: learnt[0] > 0, learn, before, most=count)
+        switch = transition.terminated | transition.truncated | (uniform(switch_key, envs) < self.switch_rate)
+        leader = jnp.where(switch, integers(leader_key, self.members, envs), state.leader)
         return NetworkState(
             learner, state.prior, stored, steps, leader, cells and cells._replace(appeal=appeal)
         )
 
     def predict(self, state: NetworkState, observation: Observation) -> EnsembleValues:
-        return EnsembleValues(self.member_returns(state, observation).mean, state.leader)
+        return EnsembleValues(self.member_returns(state, observation).mean, state.leader.ravel()[0])
 
     def exploring_values(self, state: NetworkState, observation: Observation) -> EnsembleValues:
         values = self.predict(state, observation)
         if self.novelty is None:
             return values
-        return EnsembleValues(self.novelty.steer(state.cells, observation, values.members), state.leader)
+        return EnsembleValues(self.novelty.steer(state.cells, observation, values.members), values.leader)
 
     def returns(self, state: NetworkState, observation: Observation) -> Discrete | None:
         """The members' distributions pooled, so its spread has both parts."""
@@ -201,6 +210,13 @@ class NetworkBelief(Belief):
         online = eqx.apply_updates(learner.online, changes)
         target = jax.tree.map(lambda old, new: old + self.target_rate * (new - old), learner.target, online)
         return Learner(online, target, optimizer)
+
+    def _record(self, cells: Any, transition: Transition) -> Any:
+        if (novelty := self.novelty) is None:
+            return None
+        if self.num_envs == 1:
+            return novelty.record(cells, transition)
+        return jax.lax.scan(lambda cells, own: (novelty.record(cells, own), None), cells, transition)[0]
 
     def _experience(self, key: PRNGKeyArray, prior: Any, transition: Transition) -> Experience:
         observation, action, reward, next_observation, terminated, truncated = transition

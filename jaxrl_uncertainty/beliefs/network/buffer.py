@@ -1,4 +1,4 @@
-"""A ring of past transitions. Its capacity is the length of its arrays."""
+"""A ring of past transitions. Its capacity is the length of its arrays. Environments fill it in turn."""
 
 from typing import NamedTuple
 
@@ -29,23 +29,25 @@ def empty(capacity: int, like: Experience) -> Experience:
 
 
 def add(buffer: Experience, count: Int[Array, ""], new: Experience) -> Experience:
-    """The buffer after its `count` earlier additions and this one, which replaces the oldest if need be."""
-    slot = count % len(buffer.action)
+    """The buffer after `count` earlier additions and one from each environment, which replace the oldest."""
+    slot = (count + jnp.arange(new.action.size).reshape(new.action.shape)) % len(buffer.action)
     return jax.tree.map(lambda rows, row: write(rows, slot, value=row.astype(rows.dtype)), buffer, new)
 
 
-def sample(key: PRNGKeyArray, buffer: Experience, count: Int[Array, ""], size: int, steps: int) -> Experience:
+def sample(
+    key: PRNGKeyArray, buffer: Experience, count: Int[Array, ""], size: int, steps: int, num_envs: int = 1
+) -> Experience:
     """Draw `size` stretches of `steps` transitions, uniformly with replacement, each folded into one.
 
-    A stretch is cut short by its episode's end, or by the newest of the `count` additions.
+    A stretch follows one environment. It is cut short by its episode's end, or by the newest addition.
     """
     capacity = len(buffer.action)
     first = last = integers(key, jnp.minimum(count, capacity), (size,))
     batch = jax.tree.map(lambda rows: read(rows, first), buffer)
     reward, discount = batch.reward, batch.discount
     for _ in range(steps - 1):
-        goes_on = ~read(buffer.ends_episode, last) & (last != (count - 1) % capacity)
-        last = jnp.where(goes_on, (last + 1) % capacity, last)
+        goes_on = ~read(buffer.ends_episode, last) & ((count - 1 - last) % capacity >= num_envs)
+        last = jnp.where(goes_on, (last + num_envs) % capacity, last)
         reward += jnp.where(goes_on, discount * read(buffer.reward, last), 0)
         discount *= jnp.where(goes_on, read(buffer.discount, last), 1)
     after = {
