@@ -18,7 +18,11 @@ TRIAL_ENVIRONMENTS = 32
 
 
 class ClippingWarning(UserWarning):
-    """A support leaves out returns that really occur, so the values learnt on it are biased."""
+    """A support leaves out returns that really occur, so the values learnt on it are biased.
+
+    `make_agent` warns if over 1% of sampled optimal-play returns lie outside a support that you give, or if
+    a few lie far enough outside to move the mean by 1% of its width. The agent sees nothing of this check.
+    """
 
 
 def warn_if_clipped(support: Float[ArrayLike, " 2"], returns: Float[ArrayLike, " sample"]) -> None:

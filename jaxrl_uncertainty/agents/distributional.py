@@ -94,17 +94,20 @@ def bcql(
 
     Args:
         env: The environment to build it for.
-        num_atoms: Points that carry the distribution of returns: 51 by default, or 3 to 13 with a `solver`.
+        num_atoms: Points that carry the distribution of returns: 51 by default. With a `solver` it is 13 for
+            a bandit, down to 3 at long horizons, since each atom costs a count of prior.
         support: The lowest and highest atom, which fixes the atoms. Returns beyond them are clipped.
         prior: "uniform", "meta", "pooled-meta", or weights on even points across the support, of shape
-            [atom] or [state, action, atom].
+            [atom] or [state, action, atom]. "meta" is each pair's `meta_prior`, and "pooled-meta" their mean.
         prior_strength: At least 1: the total initial concentration, or with a `solver` the smallest.
         optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
         discount: The agent's own, in place of the environment's.
         solver: "published" (which is "increment"), "minka" or one from `numerics`, for the paper's update.
         exploration: A rule, or its name. By default "vpi:30", or "vpi" with a `solver`.
         backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
-        forgetting: The share of its evidence that it loses at each step, for a world that changes.
+        forgetting: The share of its evidence that it loses at each step, for a world that changes. With
+            k = (1 - forgetting)^age, n visits count as k * n, and VPI's default weight falls to
+            1 / (1/30 + 10 * forgetting). With a `solver`, the concentration is prior + k * (itself - prior).
 
     Returns:
         The agent.
@@ -201,17 +204,19 @@ def bql(
     Args:
         env: The environment to build it for.
         updating: "mixture" for the closest normal-gamma to the mixture of posteriors, or "moment" to count
-            the target's mean and variance as one observation.
+            the target's mean and variance as one observation, which grows sure much sooner.
         support: The range that places the prior. It clips nothing.
         prior: "uniform", "meta", "pooled-meta", or weights on even points across the support, of shape
             [atom] or [state, action, atom].
         prior_variance: The part of the prior's variance that is about Q: by default 90%, or half in episodes.
-        prior_shape: The normal-gamma's initial shape, above 1.
+        prior_shape: The normal-gamma's initial shape, above 1. Near 1, Q's standard deviation is very large,
+            which moves "ucb" far more than "vpi" or "thompson".
         optimistic: Whether an untried action starts at the highest possible value, or at the middle one.
         discount: The agent's own, in place of the environment's.
         exploration: A rule, or its name, such as "thompson" or "ucb:1.5".
         backup: How the next state's actions combine: "max", "softmax", "mellowmax" or a `Backup`.
-        forgetting: The share of its evidence that it loses at each step, for a world that changes.
+        forgetting: The share of its evidence that it loses at each step, for a world that changes. With
+            k = (1 - forgetting)^age, it is the normal-gamma proportional to belief^k * prior^(1 - k).
 
     Returns:
         The agent.

@@ -80,7 +80,12 @@ def summarize(
 ) -> pd.DataFrame:
     """A row for each environment, agent and metric: the mean over runs, its interval, and the run count.
 
-    Runs that became non-finite are left out, as are those with NaN for a metric. An infinite value counts.
+    Runs that became non-finite are left out, as are those with NaN for a metric. An infinite value counts,
+    and makes the mean infinite, though the interquartile mean can stay finite.
+
+    The interval is a seeded BCa bootstrap of 4,000 resamples, widened for few runs by the ratio of Student's
+    interval to the normal one. Beyond 1,000 runs, they are pooled at random into 1,000 blocks, after being
+    winsorised for the interquartile mean. Where infinities leave BCa undefined, it uses plain percentiles.
 
     Args:
         results: From `sweep` or `load_results`.

@@ -26,7 +26,10 @@ class Comparison:
     """What `compare` finds.
 
     Attributes:
-        models: A row for each model, with its scores.
+        models: A row for each model. `nll`, `bic` and `held_out_nll` are summed over subjects, and lower is
+            better. `count` and `frequency` are the random-effects Dirichlet's parameter and the expected
+            share of subjects. `exceedance` is the chance that the model is the most common, and
+            `protected_exceedance` also allows that all may be equally common.
         subjects: A row for each model and subject.
     """
 
@@ -43,7 +46,8 @@ def compare(models: Mapping[str, Estimate], *, folds: int = 4, progress: bool = 
     Args:
         models: Labelled results of `estimate`, all on the same log.
         folds: Each subject's trials are cut into this many stretches. The choices in each are predicted
-            from parameters estimated on the others. 0 leaves that out, and refits nothing.
+            from parameters estimated on the others. The agent still learns from every trial, and predictions
+            are mixed with chance by the weight of one trial. 0 leaves that out, and refits nothing.
         progress: Show a progress bar.
 
     Returns:

@@ -29,8 +29,10 @@ class Estimate:
     """What `estimate` finds.
 
     Attributes:
-        subjects: A row for each subject: the parameters, their intervals, `nll`, `bic` and `converged`.
-        group: A row for each parameter: its mean over subjects, with an interval.
+        subjects: A row for each subject: the parameters, `nll`, `bic`, `trials`, `missed`, `converged` and
+            `on_bound`; then `NAME_se`, which is infinite if the choices do not determine the parameter, and
+            the 95% interval from `NAME_low` to `NAME_high`.
+        group: A row for each parameter: its `mean`, `se` and 95% interval, and the `sd` between subjects.
         hierarchical: Whether a group prior was fitted too.
         starts: How many searches each subject had.
         likelihood: The function that was maximised.
@@ -88,7 +90,8 @@ class Estimate:
     ) -> pd.DataFrame:
         """A log in the same layout, in which each subject's model makes the choices.
 
-        An action's outcome is drawn from the nearest trials on which the subject really took it.
+        An action's outcome is drawn from the nearest trials on which the subject really took it in that
+        block, up to four on each side, or else from anyone's. Missed trials stay missed.
 
         Args:
             seed: For the choices and the outcomes.
@@ -165,12 +168,18 @@ def estimate(
 ) -> Estimate:
     """Find the parameters that best explain each subject's choices. Warnings list the fits not to trust.
 
+    It searches by damped Fisher scoring, in 64 bits. Standard errors come from the observed information, or
+    on a bound from the expected. Intervals are symmetric on a latent scale: probit between two bounds, and
+    logarithmic from one.
+
     Args:
         log, agent, columns: As for `fit`.
         free: Parameters to estimate, beside `learning_rate` and the weights of the choice rule.
-        bounds: The range of a parameter, which frees it too. None is no bound.
-        hierarchical: Shrink the subjects towards a group prior that is itself fitted, by empirical Bayes.
-            Otherwise each has its own maximum likelihood.
+        bounds: The range of a parameter, which frees it too. None is no bound. `log_likelihood` has the
+            defaults.
+        hierarchical: Shrink three or more subjects towards one Gaussian prior on the latent scale, fitted by
+            expectation maximisation with Laplace's approximation. Estimates are then posterior modes, and
+            the group's mean is the prior's. Otherwise each subject has its own maximum likelihood.
         starts: How many searches each subject gets. By default 2, and 2 more for each parameter.
         progress: Show a progress bar.
         settings: Parameters to fix; `exploration`, which names the choice rule; and `missed`, `decimal`,

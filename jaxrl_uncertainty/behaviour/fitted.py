@@ -35,9 +35,18 @@ class Fit:
     """What `fit` finds.
 
     Attributes:
-        values: What the whole log says of each state and action.
-        trials: What the learner believed just before each choice.
-        returns: The most visited pairs' distributions of returns, if the belief holds any.
+        values: What the whole log says of each subject's states and actions: `visits`, `mean`, `std` and
+            `vpi`. They are blank for a pair that was never visited, and only tried actions count as rivals.
+            Above a million subjects x states x actions, only visited pairs are listed.
+            In hindsight the backup plays no part, `std` is at least the log's own standard error, and a
+            next state with no choices counts as the most visited one, with the widest possible `std`.
+        trials: What the learner believed just before each choice, in the log's order: the chosen action's
+            `mean`, `std`, `vpi` and `probability`, and the same as `mean_A` and so on for each action A.
+            `prediction_error` is reward + discount * the next state's best mean - `mean`. Your other columns
+            follow, with the suffix `_logged` if the name is taken. `std` and `vpi` are blank for a learner
+            with no uncertainty. With over 100 actions, or 8 million rows x actions, only the chosen is shown.
+        returns: Distributions of returns, if the belief holds any, for the 12 states, 8 actions and 100
+            subjects or blocks with most rows.
         hindsight: Whether `values` and `returns` come from a second pass.
         missed: How many trials were skipped for want of a choice.
         model: The agent and its choice rule.
@@ -73,11 +82,13 @@ def fit(
             default it is bql in a bandit, and bcql otherwise or if a parameter is only bcql's.
         columns: The log's own names for the roles action, reward, subject, reset, available, state,
             next_state, terminated and truncated. None says that no column has a role.
-        missed: A code for the action of a missed trial, or several, beside a blank, NA and NaN.
+        missed: A code for the action of a missed trial, or several, beside a blank, NA and NaN. `[]` makes
+            every label an action. Without it, a likely code such as -1 with a constant reward is refused.
         decimal: "." or ",", where rewards written as text could have either.
         discount: The discount of returns.
-        reward_range: The lowest and highest reward that the task can give. By default, priors follow the
-            size of the rewards that the learner has met so far.
+        reward_range: The lowest and highest reward that the task can give. By default, priors are neutral
+            over -R to R, where R is the power of two that holds the rewards so far in the block, or 1 at
+            first. When R grows, the block's earlier trials are learnt again under the wider prior.
         hindsight: Take `values` from a second pass, with the prior centred on what the whole log implies.
             Without it, or with a prior or a rate that you chose, they are where the first pass ends.
         seed: For beliefs that draw random numbers.

@@ -233,10 +233,19 @@ def log_likelihood(
 ) -> Likelihood:
     """The sum over trials of log P(choice | the subject's earlier trials), as a function of the parameters.
 
+    The result's `parameters` has the bounds in use. With R the mean size of the rewards other than 0, rounded
+    up to a power of two, the defaults are:
+
+    - rates, `forgetting`, `decay` and `lapse`: 0 to 1; `discount`: 0 to 0.99;
+    - `inverse_temperature`: 0 to 200 / R, or none in a probit; the rule's other weights: none;
+    - `initial_value` and `prior_mean`: -10 R to 10 R;
+    - variances: up to 100 R^2, from 1e-6 R^2 or, for the drift, from 0;
+    - `prior_strength` and `prior_shape`: up to 100, from 1 and 1.51.
+
     Args:
         log, agent, columns, missed, decimal, discount, seed: As for `fit`.
         reward_range: The lowest and highest reward that the task can give, for default priors. By default
-            they follow the size of each subject's own rewards.
+            they follow the largest reward in each subject's whole log, so that one model holds throughout.
         free: Parameters to leave free, beside `learning_rate` and the weights of the choice rule.
         bounds: The range of a parameter, which frees it too. None is no bound.
         settings: Parameters to fix, and `exploration`, which names the choice rule.

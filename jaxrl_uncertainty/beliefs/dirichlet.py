@@ -28,7 +28,10 @@ class DirichletState(NamedTuple):
 
 
 class DirichletBelief(Belief):
-    """Algorithm C1, on atoms spaced evenly over `support`. `prior` is the initial concentration."""
+    """Algorithm C1, on atoms spaced evenly over `support`. `prior` is the initial concentration.
+
+    Concentrations above 4,096 are rounded up or down at random, so that float32 keeps counting.
+    """
 
     prior: Float[ArrayLike, "#state #action atom"]
     support: Float[ArrayLike, " 2"]

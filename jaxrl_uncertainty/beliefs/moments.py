@@ -32,6 +32,13 @@ class MomentBelief(TemporalDifference):
     `initial_error` is what is left of `initial_std`. It fades as the initial value does, by the same backups.
     It is mostly common to a state's actions, so it widens the predicted spread but does not lower beta.
     So does `prior_noise` / sqrt(visits + 1), lest a few targets that happen to agree end exploration.
+
+    With learning rate a and temporal-difference error d, the n-th update of a pair is:
+
+        Q += a * d
+        average += 2 * (Q - average) / (n + 1)
+        variance = (1 - a)^2 * variance + (a * d)^2
+        initial_error += a * (discount * the successor's initial_error - initial_error)
     """
 
     initial_std: Float[ArrayLike, ""]

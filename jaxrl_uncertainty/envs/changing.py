@@ -76,11 +76,14 @@ def changing_mdp(
 ) -> ChangingMDP:
     """Each MDP in turn, and then the first again. Agents are not told of a change.
 
-    Regret is against the optimal values of the MDP in force, as if it would last.
+    Regret is against the optimal values of the MDP in force, as if it would last. So are errors and coverage.
+    Every seed meets the same schedule, and all stages together must fit the limit on one MDP's size.
+    `same_stream`, uniform sampling and meta-priors need a fixed MDP.
 
     Args:
         mdps: With the same states, available actions, discount, start and time limit.
-        period: The steps that each lasts, across episodes: one number, or one for each.
+        period: The steps that each lasts, across episodes: one number, or one for each. For a random walk,
+            give an MDP for each step and a period of 1.
         drift: Move towards the next MDP throughout each period, in up to 100 equal stages, instead of
             switching at its end. Probabilities move in a straight line, and so do the rewards of the
             outcomes that both MDPs list in the same place.

@@ -60,7 +60,7 @@ def with_features(env: Problem, features: Features = None) -> Problem:
     """A tabular `env` whose agents see `features[state]`, or a one-hot vector. Regret stays exact.
 
     Args:
-        env: A tabular environment, or a distribution over them.
+        env: A tabular environment, or a distribution over them, with no unavailable actions.
         features: An array for each state.
 
     Returns:

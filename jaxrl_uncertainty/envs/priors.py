@@ -23,9 +23,9 @@ REWARD_MARGIN = 0.1  # of the range seen, for samples more extreme than any tria
 class MDPPrior(EnvironmentDistribution):
     """The distribution of `draw(key)`, a function that builds a tabular MDP from JAX's random numbers.
 
-    Agents are told the range of mean rewards in a few thousand trial samples, with a margin. Where
-    rewards have heavy tails, give the `reward_range` to declare. Every sample must have the same
-    unavailable actions.
+    Agents are told the range of mean rewards in up to 4,096 trial samples, with a 10% margin. A later
+    sample outside it gives a warning, so where rewards have heavy tails, give the `reward_range` to declare.
+    Every sample must have the same unavailable actions.
 
     >>> from jaxrl_uncertainty import tabular_mdp
     >>> def bandit(key):

@@ -40,7 +40,8 @@ def make_env(name: str | Path, /, **parameters: Any) -> Problem:
 
     Args:
         name: As above.
-        **parameters: The environment's settings, such as `discount`.
+        **parameters: The environment's settings, such as `discount`. They override those in a .npz file.
+            For gym:ID, all but `discount` and `start` go to `gymnasium.make`.
 
     Returns:
         An `Environment` or an `EnvironmentDistribution`.

@@ -41,7 +41,7 @@ class TabularMDP(Environment):
     within that many steps.
 
     A mean reward of -inf marks an action as unavailable in that state, and its probabilities may then
-    be all 0. Taking it anyway pays -inf and ends the episode.
+    be all 0. Taking it anyway pays -inf and ends the episode, and `sweep` marks the run as not finite.
     """
 
     chances: Float[Table, "state action outcome"]

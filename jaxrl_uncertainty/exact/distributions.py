@@ -122,7 +122,7 @@ def meta_prior(
     Args:
         env: A distribution over tabular MDPs.
         atoms: As for `return_distributions`.
-        samples: How many MDPs to average over.
+        samples: How many MDPs to average over. Their seeds run from 2^32 - 2^24 up.
 
     Returns:
         Each pair's probabilities on the atoms.

@@ -55,6 +55,7 @@ def solve(
         policy: Evaluate this in place of the best one: an action for each state, or their probabilities.
             The result's `policy` then holds its likeliest actions.
         horizon: Count only this many steps. `values[t]` is then what the steps from t on are worth.
+            Steps x states x actions may be at most 50 million.
         tolerance: Stop once every optimal value is proven to be within this, which is faster.
 
     Returns:

@@ -49,7 +49,12 @@ class VPI(_Maximising):
 
 
 class Thompson(ExplorationRule):
-    """Draw a value for each action, afresh at every step, and take the highest."""
+    """Draw a value for each action, afresh at every step, and take the highest.
+
+    `log_probs` is exact for two Gaussians, and for atoms, quantiles or members, but for ties among over 16
+    actions. Otherwise it is a quadrature, within 0.001 in probability. Small chances are within 1% of their
+    logarithm for Gaussians, but for Student's t in float32 those under 1e-6 are rough.
+    """
 
     def needs(self) -> set[str]:
         return {"spread"}

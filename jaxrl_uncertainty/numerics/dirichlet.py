@@ -28,7 +28,11 @@ class DirichletSolver(eqx.Module):
 
 
 class IncrementSolver(DirichletSolver):
-    """Solves Theorem 1 for the increment, at fixed cost and with the same accuracy at any evidence."""
+    """Solves Theorem 1 for the increment, at fixed cost and with the same accuracy at any evidence.
+
+    The tests hold it within 1e-4 * max(1, |increment|), plus rounding, of a 30-digit solution, for 2 to 101
+    atoms, totals up to 100,000 and any discount. At a given discount its cost is linear in the atoms.
+    """
 
     def increment(self, concentration: Float[Array, " atom"], target: Target) -> Float[Array, " atom"]:
         return _solve_increment(concentration, target)

@@ -41,6 +41,9 @@ def normal_gamma_mixture_update(
     The mixture is over the successor's return x, of the posterior after seeing reward + discount * x.
     A terminal transition has discount 0. Shapes must be at least 1, and the result's is kept above 1.
 
+    It integrates by a 56-node trapezoid rule. The tests hold each increment to 1% of adaptive quadrature,
+    plus rounding, for counts from 1 to 3,000, shapes from 1.1 to 3,000, and spreads up to 100 times apart.
+
     Args:
         belief: About the return of the action taken. Each field is one number.
         reward: What it paid.

@@ -44,7 +44,9 @@ def load_results(*paths: str | Path) -> xr.Dataset:
 
     A run that was saved twice counts once. One that an agent did not make is NaN, and not `finite`.
     Different agents under one label get their folders added to it. Results of other random streams, as
-    from 0.3.0 and a later release, are refused: a seed is not the same run in both.
+    from 0.3.0 and a later release, are refused: a seed is not the same run in both. So are those of other
+    environments, `steps` or `record_every`. A merge keeps the numbers and curves that all have, and drops
+    tables such as `q_mean`.
 
     Args:
         *paths: Output folders, or their results.nc files.

@@ -47,7 +47,8 @@ def sweep(
 ) -> xr.Dataset:
     """Run every agent on every seed, on all the cores or accelerators present.
 
-    After `jax.distributed.initialize`, each host runs a share, and all of them return the whole.
+    After `jax.distributed.initialize`, each host runs a share, and all of them return the whole. Without
+    `out`, the hosts must reach each other by name. CPU and memory limits set by SLURM or Docker are kept.
 
     Args:
         agents: Labelled agents, for example from `make_grid`, or names to build by default.
@@ -56,20 +57,24 @@ def sweep(
             mapping from labels, gives the results a first axis `env`.
         seeds: A count or a list. Agents with the same seed meet the same environment and random draws.
         steps: The length of each run, summed over an agent's `num_envs` environments.
-        env_samples: A count or a list, to run every seed in each of these samples instead.
-        sampling: "online", or "uniform" to draw each step's state and action uniformly.
+        env_samples: A count or a list, to run every seed in each of these samples instead. Intervals then
+            count each sample once, since runs in one environment are not independent.
+        sampling: "online", or "uniform" to draw each step's state and action uniformly, as an episode.
         record_every: Steps between the points of each curve. By default there are about 100 points.
         diagnostics: Also record the agents' diagnostics at each point: all of them, or those named.
-            They include `bias` and `abs_error`, of the action values against the exact ones.
+            Where agents' arrays differ in size, the rest is NaN.
         final_state: Also keep each array of the agents' final states, as `final_<name>`.
-        eval_episodes: Greedy episodes to play at each point, without learning, for `greedy_return`.
-        callback: Called as `callback(run, step, metrics)` when a run reaches a point, to log it elsewhere.
+        eval_episodes: Greedy episodes to play at each point, without learning, for `greedy_return`. The
+            environment needs a time limit or a horizon.
+        callback: Called as `callback(run, step, metrics)` when a run reaches a point, with its returns,
+            sums and scalar diagnostics that are not NaN. Calls come one at a time, in order for each run, on
+            the host that runs it. An error stops the sweep. A resumed sweep reports from its checkpoint on.
         out: A folder to save to as the sweep goes, and to resume from. It ends up holding results.nc.
         progress: Show a progress bar.
         devices: The JAX devices to use. By default, JAX's `default_device` if set, or all local ones.
 
     Returns:
-        A Dataset over `agent`, `seed` and `step`, which docs/running.md describes.
+        A Dataset over `agent`, `seed` and `step`, which docs/files.md describes.
 
     >>> import jaxrl_uncertainty as ju
     >>> results = ju.sweep(["q"], ju.make_env("chain"), seeds=4, steps=100)

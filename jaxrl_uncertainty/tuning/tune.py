@@ -54,18 +54,24 @@ def tune(
 ) -> Tuning:
     """Search an agent's parameters. Candidates of one shape run together, in one compiled program.
 
+    A candidate is disqualified if any of its runs is not finite, or has no value for the metric.
+
     Args:
         name: The agent, as for `make_agent`.
         env: One environment, or a distribution from which each seed draws its own.
         space: A `Range` or a list for each parameter to search. A range of whole numbers, such as
-            `num_atoms`, is tried at six values. By default, the agent's usual space.
+            `num_atoms`, is tried at six values. By default it is `prior_strength` for bcql (and `num_atoms`
+            with a `solver`), `prior_variance` for bql, the number of atoms or quantiles and `learning_rate`
+            for catql and qql, and otherwise `learning_rate` and `decay`. `tuning/spaces.py` has the ranges.
         fixed: Other parameters, which every candidate and the untuned agent share.
         candidates: The most settings to try.
-        seeds: How many training seeds score each candidate. All candidates meet the same ones.
+        seeds: How many training seeds, from 2^31 up, score each candidate. All candidates meet the same ones.
         test_seeds: How many other seeds report on the winner, whose training score flatters it.
         steps: The length of each run.
         metric: "total_reward", "regret", "optimal_episode_share" or "late_return".
-        method: "batched", or "optuna" for Bayesian optimisation.
+        method: "batched" spends two thirds of the candidates on a Latin hypercube, and the rest within 15% of
+            each range around the best. It runs a whole grid if that fits. "optuna" needs the `optuna` extra,
+            and is a tree-structured Parzen estimator, ten candidates at a time, which is slower for each.
         search_seed: Seeds the choice of candidates.
         progress: Show progress bars.
 

@@ -32,7 +32,9 @@ def from_gymnasium(
     """The MDP in `env.unwrapped.P`, with every outcome's own reward, and the environment's time limit.
 
     `P[state][action]` lists (probability, next state, reward, terminated). An action that it lacks is
-    unavailable. An environment whose `step` may do something else than its table says is refused.
+    unavailable. An environment whose `step` may do something else than its table says is refused: Taxi with
+    `fickle_passenger`, a wrapper that may change rewards, observations or actions, a subclass that overrides
+    `step`, or a class of yours that leaves its table in 5,000 random steps. Both spaces must be Discrete.
 
     Args:
         env: What `gymnasium.make` returns. If its class is not Gymnasium's own, it is reset and stepped.

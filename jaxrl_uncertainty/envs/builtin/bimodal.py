@@ -20,6 +20,7 @@ MAX_CENTRE = 10.0
 class ModifiedLoop(EnvironmentDistribution):
     """Two loops with sampled rewards: a forgiving Gaussian one and a fragile bimodal one (Figure 1).
 
+    It is the task of Antonov and Dayan (2024). The modes lie `mode_offset` either side of the sampled centre.
     Every return to state 0 ends the episode. With `terminal_reset=False`, leaving the left loop does not.
     """
 
@@ -67,7 +68,10 @@ class ModifiedLoop(EnvironmentDistribution):
 
 
 def bimodal_chain(discount: float = 0.99) -> TabularMDP:
-    """Three states and one action, ending in a reward from N(0, 0.5) or N(4, 0.5) (Figure E2)."""
+    """Three states and one action, ending in a reward from N(0, 0.5) or N(4, 0.5) (Figure E2).
+
+    It is a task of Antonov and Dayan (2024).
+    """
     last = np.array([False, False, True])[:, None, None]
     mdp = TabularMDP(
         probability=np.where(last, [0.5, 0.5], [1.0, 0.0]),

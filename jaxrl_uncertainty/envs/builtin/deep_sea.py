@@ -17,7 +17,10 @@ GRACE_EPISODES = 100  # allowed past 2**size, and the first that counts in the s
 
 
 class DeepSea(EnvironmentDistribution):
-    """Only going right at every step finds the treasure, and which action means right is drawn per cell."""
+    """Only going right at every step finds the treasure, and which action means right is drawn per cell.
+
+    It is bsuite's task. An episode has `size` steps.
+    """
 
     discount: Float[Table, ""]
     size: int = eqx.field(static=True)
