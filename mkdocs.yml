@@ -68,14 +68,9 @@ nav:
           - running.md
           - results.md
           - tuning.md
-          - plots.md
-      - Your own problem:
+      - Your own problem or agent:
           - environments.md
-          - changing.md
-          - defaults.md
-      - Your own agent:
           - extending.md
-          - exploration.md
           - gradients.md
           - networks.md
       - Choices of people and animals:
@@ -93,9 +88,10 @@ nav:
           - reference/numerics.md
       - Algorithms:
           - bcql.md
-          - distributional.md
           - estimators.md
           - dyna-bcql.md
+          - exploration.md
+          - defaults.md
       - files.md
       - architecture.md
   - Results:

@@ -1,12 +1,55 @@
-import re
 import sys
-from pathlib import Path
 
 import pytest
 import xarray as xr
 
-GUIDE = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")
-EXTRAS = """
+MODULE = """
+from typing import NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+import jaxrl_uncertainty as ju
+
+
+class KalmanState(NamedTuple):
+    mean: Float[Array, "state action"]
+    variance: Float[Array, "state action"]
+
+
+class Kalman(ju.Belief):
+    spaces: ju.Spaces = eqx.field(static=True)
+    discount: float
+    best: float
+    spread: float
+    noise: float
+
+    def __init__(self, env, noise=0.3):
+        worst, self.best = env.spec.value_range()
+        self.spaces, self.discount = env.spaces, env.spec.discount
+        self.spread, self.noise = self.best - worst, noise * env.spec.reward_scale()
+
+    def init(self, key):
+        return KalmanState(jnp.full(self.spaces, self.best), jnp.full(self.spaces, self.spread**2))
+
+    def update(self, key, state, step):
+        here = step.observation, step.action
+        there = step.next_observation, self.action_values(state, step.next_observation).mean.argmax()
+        discount = jnp.where(step.terminated, 0, self.discount)
+        error = step.reward + discount * state.mean[there] - state.mean[here]
+        gain = state.variance[here] / (state.variance[here] + self.noise**2)
+        variance = (1 - gain) * state.variance[here] + gain * discount**2 * state.variance[there]
+        return KalmanState(state.mean.at[here].add(gain * error), state.variance.at[here].set(variance))
+
+    def predict(self, state, observation):
+        return ju.Gaussian(state.mean[observation], jnp.sqrt(state.variance[observation]))
+
+
+class Hopeful(ju.ExplorationRule):
+    def select(self, key, values):
+        return ju.numerics.random_argmax(key, values.mean + values.std)
+
 def bandit():
     return ju.tabular_mdp([[[1], [1]]], [[0, 1]], terminal=[0])
 
@@ -20,13 +63,13 @@ def forgetful(env):
 
 @pytest.fixture(autouse=True)
 def mine(tmp_path, monkeypatch):
-    (tmp_path / "mine.py").write_text(re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1] + EXTRAS)
+    (tmp_path / "mine.py").write_text(MODULE)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     yield
     sys.modules.pop("mine", None)
 
 
-def test_the_guides_belief_learns_in_an_environment_of_ones_own(command, tmp_path):
+def test_a_belief_of_ones_own_learns_in_an_environment_of_ones_own(command, tmp_path):
     arguments = (
         "--env mine:bandit --agent mine:Kalman -p mine:Kalman.noise=0.1 -p noise=1 --seeds 8 --steps 200"
     )
