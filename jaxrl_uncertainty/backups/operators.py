@@ -45,7 +45,6 @@ class Backup(eqx.Module):
     """How the next state's action values combine into a target.
 
     `values` are the estimates to back up, such as one ensemble member's. `evidence` sets the temperature.
-    A belief calls `value` for a number, or `mixture` for the actions, weights and shift of a distribution.
     """
 
     @abc.abstractmethod

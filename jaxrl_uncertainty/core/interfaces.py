@@ -53,7 +53,8 @@ class Feedback(NamedTuple):
     Attributes:
         reward: What the action paid.
         observation: Where it led.
-        terminated, truncated: As in a `Transition`.
+        terminated: Whether the episode ended.
+        truncated: Whether a time limit cut it off.
     """
 
     reward: Float[Array, ""]

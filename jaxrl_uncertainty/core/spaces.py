@@ -15,7 +15,8 @@ class Spaces(NamedTuple):
     """Numbered states and actions. As a tuple, it is the shape of a table of action values.
 
     Attributes:
-        num_states, num_actions: Each is numbered from 0.
+        num_states: They are numbered from 0.
+        num_actions: Likewise.
     """
 
     num_states: int

@@ -22,7 +22,8 @@ class Spec:
         discount: From 0 to 1.
         step_rewards: The lowest and highest mean reward of steps that do not terminate, or None if all do.
         final_rewards: The same for steps that terminate, or None if none do.
-        step_noise, final_noise: The largest standard deviation of each kind of reward.
+        step_noise: The largest standard deviation of a reward, on steps that do not terminate.
+        final_noise: The same for steps that terminate.
         horizon: Every episode terminates within this many steps.
         time_limit: Episodes are cut off here, which does not stop bootstrapping.
 

@@ -80,7 +80,8 @@ def same_stream(
             over the available actions.
         record_every: Steps between records. By default there are about 100.
         distributions: Also record `return_points`, `return_probs` and each array of the beliefs' states.
-        true_atoms: How many atoms carry the true return distributions.
+        true_atoms: How many atoms carry the true return distributions. Their projection adds spread at each
+            step, so raise it for long horizons.
 
     Returns:
         `q_mean`, `q_std`, `vpi`, `return_std` and `wasserstein` over `agent`, `seed`, `step`, `state` and
