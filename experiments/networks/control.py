@@ -8,8 +8,8 @@ import xarray as xr
 
 import jaxrl_uncertainty as ju
 
-from ..common import Output, plot_panels, run_script
-from . import held_out
+from ..common import Output, run_script
+from . import held_out, write_panels
 
 ENVS = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "Catch-bsuite", "Breakout-MinAtar"]
 REWARD_RANGES = {"Catch-bsuite": (-1, 1)}  # which allows returns a hundred times as large as they are
@@ -17,7 +17,15 @@ REWARD_RANGES = {"Catch-bsuite": (-1, 1)}  # which allows returns a hundred time
 
 def measure(name: str, seeds: int, steps: int) -> xr.Dataset:
     env = ju.from_gymnax(name, reward_range=REWARD_RANGES.get(name))
-    return ju.sweep(["boot-dqn", "dqn"], env, held_out(seeds), steps, record_every=steps // 10, progress=True)
+    return ju.sweep(
+        ["boot-dqn", "dqn"],
+        env,
+        held_out(seeds),
+        steps,
+        record_every=steps // 10,
+        eval_episodes=16,
+        progress=True,
+    )
 
 
 def main(
@@ -29,8 +37,7 @@ def main(
     """`late_return` is the return per training episode, exploration included, in the last tenth."""
     output = Output(out)
     sweeps = [measure(name, seeds, steps) for name in env or ENVS]
-    tables = [ju.summarize(results, ["late_return"]) for results in sweeps]
-    output.write(tables, {"control": plot_panels(sweeps, "episode_return")})
+    write_panels(output, sweeps, ["late_return", "greedy_return"], "episode_return")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from scipy.stats import ortho_group
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.core import Problem
 
-from ..common import Output, plot_panels, run_script
-from . import held_out
+from ..common import Output, run_script
+from . import held_out, write_panels
 
 SIZES = [10, 20, 30]
 ENCODINGS = ["one-hot", "rotated"]
@@ -60,8 +60,7 @@ def main(
         for n in size or SIZES
         for form in encoding or ENCODINGS
     ]
-    tables = [ju.summarize(results, ["solved", "episodes_to_solve", "late_return"]) for results in sweeps]
-    output.write(tables, {"deep_sea": plot_panels(sweeps, "cumulative_regret")})
+    write_panels(output, sweeps, ["solved", "episodes_to_solve", "late_return"], "cumulative_regret")
 
 
 if __name__ == "__main__":

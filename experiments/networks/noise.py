@@ -10,8 +10,8 @@ import xarray as xr
 
 import jaxrl_uncertainty as ju
 
-from ..common import Output, plot_panels, run_script
-from . import held_out
+from ..common import Output, run_script
+from . import held_out, write_panels
 
 BANDIT = "noisy-bandit"
 ENVS = [BANDIT, "modified-loop"]
@@ -61,14 +61,13 @@ def main(
     """Every agent is the same ensemble of quantile networks. Only the spread that VPI reads differs."""
     output = Output(out)
     sweeps = [measure(name, seeds, steps) for name in env or ENVS]
-    figure = plot_panels(sweeps, "cumulative_regret")
     pairs = [
         r.sel(agent=[f"epistemic, weight {w}", f"aleatoric, weight {w}"]) for r in sweeps for w in WEIGHTS
     ]
     output.table(
         "differences", pd.concat(ju.paired_differences(p, p["agent"][0].item(), ["regret"]) for p in pairs)
     )
-    output.write([ju.summarize(results, ["regret"]) for results in sweeps], {"noise": figure})
+    write_panels(output, sweeps, ["regret"], "cumulative_regret")
 
 
 if __name__ == "__main__":

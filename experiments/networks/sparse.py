@@ -10,8 +10,8 @@ import xarray as xr
 import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.core import Problem
 
-from ..common import Output, plot_panels, run_script
-from . import held_out
+from ..common import Output, run_script
+from . import held_out, write_panels
 
 MAZE = """
 S..#.......
@@ -65,8 +65,7 @@ def main(
     """The two ensembles differ only in their exploration rule."""
     output = Output(out)
     sweeps = [measure(name, seeds, steps) for name in env or TASKS]
-    tables = [ju.summarize(results, ["regret"]) for results in sweeps]
-    output.write(tables, {"sparse": plot_panels(sweeps, "cumulative_regret")})
+    write_panels(output, sweeps, ["regret"], "cumulative_regret")
 
 
 if __name__ == "__main__":

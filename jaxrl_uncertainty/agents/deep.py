@@ -1,31 +1,23 @@
 """Recipes for the network agents: five configurations of one learner."""
 
-import math
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from ..backups import BACKUPS, Backup, Softmax, UnbiasedTemperature
-from ..beliefs.network import (
-    CategoricalHead,
-    Convolutional,
-    Head,
-    MakeNetwork,
-    Perceptron,
-    QuantileHead,
-    ScalarHead,
-)
+from ..beliefs.network import CategoricalHead, Head, MakeNetwork, Perceptron, QuantileHead, ScalarHead
 from ..beliefs.network.belief import NetworkBelief
+from ..beliefs.network.convolution import default_convolutional
 from ..beliefs.network.novelty import SPARE_CELLS, Novelty
 from ..beliefs.network.optimizers import check_optimizer
 from ..core import Agent, ExplorationRule, InputError, LinearDecay, Problem, Schedule, Spec, VectorSpaces
 from ..core.errors import check_count, check_flag, check_name, check_number, check_support
-from ..core.spec import NOISE_MARGIN
-from ..core.tracing import is_traced, largest, smallest
+from ..core.tracing import is_traced
 from ..exploration import EpsilonGreedy
 from .belief_agent import BeliefAgent
+from .deep_defaults import default_pace, default_span
 from .defaults import agent_spec, choose, default_support, own_discount, sizing_spec
 from .parts import make_rule
 
@@ -33,38 +25,6 @@ MAX_COUNT = 2**31 - 1
 MAX_POINTS = 1000
 MAX_ENVS = 2**16
 MIN_CELLS, MAX_CELLS = 16, 2**20
-UNDECLARED_RETURN = 10.0
-EPSILON = LinearDecay(1.0, 0.01, 5000)
-
-
-class Pace(NamedTuple):
-    """The defaults that depend on the kind of observation."""
-
-    network: Any
-    learning_rate: float | Schedule
-    batch_size: int
-    update_every: int
-    target_rate: float
-    target_steps: int
-
-
-# A tabular state says nothing of any other, so each must be fitted soon after it is first seen.
-TABULAR_PACE = Pace(
-    network=(64,),
-    learning_rate=5e-3,
-    batch_size=128,
-    update_every=1,
-    target_rate=0.1,
-    target_steps=1,
-)
-VECTOR_PACE = Pace(
-    network=(64, 64),
-    learning_rate=2e-3,
-    batch_size=64,
-    update_every=4,
-    target_rate=0.05,
-    target_steps=10,
-)
 
 
 def network_agent(
@@ -75,13 +35,13 @@ def network_agent(
     support: tuple[float, float] | None = None,
     num_members: int = 1,
     bootstrap: bool = False,
-    prior_scale: float = 0.0,
+    prior_scale: float | None = 0.0,
     backup: str | Backup = "max",
     exploration: str | ExplorationRule = "epsilon-greedy",
     network: int | tuple[int, ...] | str | MakeNetwork | None = None,
     optimizer: Any = "adam",
     learning_rate: float | Schedule | None = None,
-    decay_steps: int | None = 50_000,
+    decay_steps: int | str | None = "auto",
     batch_size: int | None = None,
     buffer_size: int = 50_000,
     update_every: int | None = None,
@@ -113,7 +73,8 @@ def network_agent(
             that makes a module, such as a `Convolutional`.
         optimizer: A name in optax, a function of the learning rate, or an optax optimiser.
         learning_rate: A number or a schedule.
-        decay_steps: Over which a number falls to a tenth. None keeps it constant.
+        decay_steps: Over which a number falls to a tenth. None keeps it constant, and "auto" follows
+            the kind of observation.
         batch_size: Transitions in an update.
         buffer_size: Transitions remembered.
         update_every: Steps between updates.
@@ -133,8 +94,6 @@ def network_agent(
     >>> agent = ju.make_agent("boot-dqn", ju.make_env("chain"), num_members=4)
     """
     spec = agent_spec(env, discount)
-    scale = check_number("prior_scale", prior_scale, low=0)
-    has_priors = _is_on(scale)
     bonus = check_number("novelty", novelty, low=0)
     cells = check_count("num_cells", num_cells, MIN_CELLS, MAX_CELLS)
     members = check_count("num_members", num_members, high=1000)
@@ -146,20 +105,30 @@ def network_agent(
         "update_every": update_every,
         "target_rate": target_rate,
         "target_steps": target_steps,
+        "prior_scale": prior_scale,
     }
     chosen = {name: value for name, value in given.items() if value is not None}
-    reader = _head(head, spec, support, num_atoms, num_quantiles, has_priors or _is_on(bonus))
-    pace = _default_pace(sizing_spec(env, spec))._replace(**chosen)
+    pace = default_pace(sizing_spec(env, spec))._replace(**chosen)
+    scale = check_number("prior_scale", pace.prior_scale, low=0)
+    has_priors, has_novelty = _is_on(scale), _is_on(bonus)
+
+    @cache
+    def span() -> Any:
+        """Only on demand, since a head of the user's own needs no bound on returns."""
+        return check_support(default_span(spec, has_priors or has_novelty) if support is None else support)
+
     if members == 1 and has_priors:
         raise InputError("prior_scale spreads the members apart, so it needs two or more members")
     if learning_rate is not None and hasattr(optimizer, "update"):
         raise InputError("that optimizer has its own learning rate; pass its name or function to set one")
-    rule = EpsilonGreedy(EPSILON) if exploration == "epsilon-greedy" else exploration
+    rule = EpsilonGreedy(pace.epsilon) if exploration == "epsilon-greedy" else exploration
     belief = NetworkBelief(
-        head=reader,
+        head=_head(head, spec, support, span, num_atoms, num_quantiles),
         backup=choose("backup", backup, BACKUPS),
         discount=own_discount(spec),
-        learning_rate=_schedule(pace.learning_rate, decay_steps),
+        learning_rate=_schedule(
+            pace.learning_rate, pace.decay_steps if decay_steps == "auto" else decay_steps
+        ),
         target_rate=check_number("target_rate", pace.target_rate, 0, 1),
         prior_scale=scale if has_priors else None,
         prior_correlation=check_number("prior_correlation", prior_correlation, 0, 1),
@@ -168,7 +137,7 @@ def network_agent(
         ),
         update_every=np.array(check_count("update_every", pace.update_every, high=MAX_COUNT), np.int32),
         warmup=np.array(check_count("warmup", warmup, 0, MAX_COUNT), np.int32),
-        network=_network(pace.network),
+        network=_network(pace.network, spec),
         optimizer=check_optimizer(optimizer),
         members=members,
         bootstrap=check_flag("bootstrap", bootstrap),
@@ -177,7 +146,7 @@ def network_agent(
         target_steps=check_count("target_steps", pace.target_steps, high=20),
         spaces=spec.spaces,
         num_envs=envs,
-        novelty=_novelty(bonus, cells, spec, support) if _is_on(bonus) else None,
+        novelty=_novelty(bonus, cells, spec, span()) if has_novelty else None,
     )
     if envs > 1 and belief.buffer_size < envs * belief.target_steps:
         raise InputError(
@@ -200,7 +169,7 @@ NETWORK_AGENTS = {
         "A bootstrapped ensemble with randomised priors, which follows one member and seeks what is untried.",
         num_members=8,
         bootstrap=True,
-        prior_scale=1.0,
+        prior_scale=None,
         novelty=10.0,
         exploration="thompson",
     ),
@@ -214,7 +183,7 @@ NETWORK_AGENTS = {
 
 
 def _head(
-    name: str | Head, spec: Spec, support: Any, num_atoms: int, num_quantiles: int, explores: bool
+    name: str | Head, spec: Spec, support: Any, span: Callable[[], Any], num_atoms: int, num_quantiles: int
 ) -> Head:
     if isinstance(name, Head):
         return name
@@ -224,38 +193,13 @@ def _head(
         return CategoricalHead(
             atoms, check_support(default_support(spec, atoms) if support is None else support)
         )
-    span = check_support(_default_span(spec, explores) if support is None else support)
     if name == "quantile":
-        return QuantileHead(check_count("num_quantiles", num_quantiles, 1, MAX_POINTS), span)
-    return ScalarHead(1, span)
+        return QuantileHead(check_count("num_quantiles", num_quantiles, 1, MAX_POINTS), span())
+    return ScalarHead(1, span())
 
 
-def _default_span(spec: Spec, explores: bool) -> tuple[float, float]:
-    """It only sets the units, so where no rewards are declared, a guess is safe."""
-    if spec.step_rewards is None and spec.final_rewards is None:
-        return -UNDECLARED_RETURN, UNDECLARED_RETURN
-    low, high = spec.return_range()
-    if isinstance(spec.spaces, VectorSpaces) and not explores:
-        return low, high
-    # Priors and Adam's jitter are shares of the unit, and blur values whose declared range is loose. A sum
-    # of independent rewards spreads only as the root of their number.
-    one_step = spec.reward_scale() / 2 + NOISE_MARGIN * spec.reward_noise()
-    radius = smallest(one_step * spec.effective_horizon() ** 0.5, (high - low) / 2)
-    # Where rewards are sparse most returns are near 0, and values that start far from there mislead for long.
-    centre = smallest(largest(low, 0.0), high) if explores else (low + high) / 2
-    return centre - radius, centre + radius
-
-
-def _default_pace(spec: Spec) -> Pace:
-    if not isinstance(spec.spaces, VectorSpaces):
-        return TABULAR_PACE
-    # Longer targets learn long horizons sooner, but count exploring actions on the way as the policy's.
-    horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
-    return VECTOR_PACE._replace(target_steps=max(1, round(VECTOR_PACE.target_steps * horizon / 100)))
-
-
-def _novelty(scale: Any, num_cells: int, spec: Spec, support: Any) -> Novelty:
-    low, high = check_support(_default_span(spec, explores=True) if support is None else support)
+def _novelty(scale: Any, num_cells: int, spec: Spec, span: Any) -> Novelty:
+    low, high = span
     if not isinstance(spec.spaces, VectorSpaces):  # there is no use for more cells than states
         num_cells = min(num_cells, spec.spaces.num_states + SPARE_CELLS)
     return Novelty(scale, check_number("support", (high - low) / 2), num_cells, spec.spaces)
@@ -265,7 +209,7 @@ def _is_on(scale: Any) -> bool:
     return is_traced(scale) or bool(scale > 0)
 
 
-def _schedule(learning_rate: float | Schedule, decay_steps: int | None) -> Schedule:
+def _schedule(learning_rate: float | Schedule, decay_steps: Any) -> Schedule:
     if isinstance(learning_rate, Schedule):
         return learning_rate
     rate = check_number("learning_rate", learning_rate, low=0)
@@ -274,11 +218,11 @@ def _schedule(learning_rate: float | Schedule, decay_steps: int | None) -> Sched
     return LinearDecay(rate, rate / 10, check_count("decay_steps", decay_steps))
 
 
-def _network(network: Any) -> MakeNetwork:
+def _network(network: Any, spec: Spec) -> MakeNetwork:
     if callable(network):
         return network
     if isinstance(network, str):
         check_name("network", network, ["conv"])
-        return Convolutional()
+        return default_convolutional(spec.spaces)
     widths = network if isinstance(network, tuple | list) else [network]
     return Perceptron(tuple(check_count("each width in network", width, high=2**16) for width in widths))

@@ -1,7 +1,10 @@
+import shlex
+import sys
+
 import pandas as pd
 import pytest
 
-from experiments.networks import bias, cartpole, control, deep_sea, noise, sparse, speed
+from experiments.networks import bias, cartpole, control, deep_sea, noise, race, sparse, speed
 
 
 def means(folder, metric):
@@ -9,7 +12,6 @@ def means(folder, metric):
     return summary[summary["metric"] == metric].set_index(["env", "agent"])["mean"]
 
 
-@pytest.mark.slow
 @pytest.mark.slow
 def test_ensembles_solve_deep_sea_and_dithering_does_not(tmp_path):
     deep_sea.main(size=[10], encoding=["rotated"], agent=["thompson", "dqn"], seeds=1, out=tmp_path)
@@ -40,7 +42,6 @@ def test_the_temperature_lowers_the_bias(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_aleatoric_vpi_never_stops_exploring(tmp_path):
     noise.main(env=["noisy-bandit"], seeds=1, steps=2000, out=tmp_path)
     regret = means(tmp_path, "regret")["noisy-bandit"]
@@ -54,6 +55,16 @@ def test_agents_balance_for_longer_than_chance(tmp_path, monkeypatch):
     cartpole.main(seeds=1, steps=6000, out=tmp_path)
     returns = means(tmp_path, "late_return")
     assert len(returns) == 2 and (returns > 60).all()  # random actions last about 22 steps
+
+
+@pytest.mark.slow
+@pytest.mark.gymnax
+def test_the_race_trains_on_a_game_and_reads_the_peer(tmp_path):
+    script = "import json, sys; print(json.dumps({'seconds': 1, 'greedy_return': int(sys.argv[2])}))"
+    peer = shlex.join([sys.executable, "-c", script])
+    race.main(peer, game=["Breakout-MinAtar"], seed=[7], steps=32_000, num_envs=[32], out=tmp_path)
+    found = pd.read_csv(tmp_path / "means.csv", index_col="entrant")["greedy_return"]
+    assert found["peer"] == 7 and found["dqn num_envs=32"] > 2  # random actions score about 0.5
 
 
 @pytest.mark.gymnax

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
+from ...backend.batching import materialise
 from ...backend.keys import fold_in, integers, subkeys, uniform
 from ...backend.skipping import repeat_while
 from ...backups import Backup, Evidence
@@ -205,6 +206,8 @@ class NetworkBelief(Belief):
 
     def _learn(self, learner: Learner, batch: Experience, targets: Any, steps: Int[Array, ""]) -> Learner:
         gradients = jax.grad(self.loss)(learner.online, batch, targets)
+        # A matrix's gradient comes transposed. Lay it out once, or each of the optimiser's passes would.
+        gradients = jax.tree.map(lambda x: materialise(x.ravel()).reshape(x.shape), gradients)
         update_each = jax.vmap(self._optimizer(steps).update)  # so that clipping by norm is per member
         changes, optimizer = update_each(gradients, learner.optimizer, learner.online)
         online = eqx.apply_updates(learner.online, changes)

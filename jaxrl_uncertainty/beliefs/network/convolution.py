@@ -10,10 +10,14 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...backend.keys import fold_in
 from ...core import AnySpaces, InputError, VectorSpaces
-from ...core.errors import check_count
+from ...core.errors import check_count, check_flag
 from .perceptron import Layers, Perceptron
 
 Image = Float[Array, "height width channel"]
+BOARD_SIDE = 16  # a larger image is halved until it fits this
+# Normalised features are each of the order of 1, so one of Adam's steps would move an output by a large share
+# of the range of returns.
+OUTPUT_SCALE = 0.1
 
 
 class Convolutional(eqx.Module):
@@ -24,18 +28,25 @@ class Convolutional(eqx.Module):
     Args:
         filters: For each convolution, its number of channels, its kernel's side and its stride.
         hidden: The dense layers' widths.
+        normalise: Whether each hidden layer is standardised before its ReLU (Ba et al. 2016), a convolution's
+            over the channels at each position. That keeps quickly moving targets stable.
     """
 
     filters: tuple[tuple[int, ...], ...] = eqx.field(static=True)
     hidden: tuple[int, ...] = eqx.field(static=True)
+    normalise: bool = eqx.field(static=True, default=False)  # for a file that was saved without it
 
     def __init__(
-        self, filters: Sequence[Sequence[int]] = ((16, 3, 1),), hidden: Sequence[int] = (128,)
+        self,
+        filters: Sequence[Sequence[int]] = ((16, 3, 1),),
+        hidden: Sequence[int] = (128,),
+        normalise: bool = True,
     ) -> None:
         if not all(isinstance(layer, Sequence) and len(layer) == 3 for layer in filters):
             raise InputError(f"filters must hold (channels, side, stride) for each layer, not {filters!r}")
         self.filters = tuple(tuple(check_count("each number in filters", n) for n in x) for x in filters)
         self.hidden = tuple(check_count("each width in hidden", width) for width in hidden)
+        self.normalise = check_flag("normalise", normalise)
 
     def __call__(self, spaces: AnySpaces, outputs: int, key: PRNGKeyArray) -> "ConvolutionalLayers":
         if not isinstance(spaces, VectorSpaces) or len(spaces.observation_shape) not in (2, 3):
@@ -50,20 +61,33 @@ class Convolutional(eqx.Module):
             height, width, depth = (height - side) // stride + 1, (width - side) // stride + 1, channels
         features = VectorSpaces((height, width, depth), spaces.num_actions)
         dense = Perceptron(self.hidden)(features, outputs, fold_in(key, 0))
-        return ConvolutionalLayers(kernels, dense, self.filters)
+        return ConvolutionalLayers(kernels, dense, self.filters, self.normalise)
+
+
+def default_convolutional(spaces: AnySpaces) -> Convolutional:
+    """The default layers, after as many of stride 2 as bring the image down to the size of a board."""
+    side, halvings = min(getattr(spaces, "observation_shape", ())[:2], default=0), []
+    while side > BOARD_SIDE:
+        side, halvings = (side - 1) // 2, [*halvings, (16, 3, 2)]
+    return Convolutional([*halvings, *Convolutional().filters])
 
 
 class ConvolutionalLayers(eqx.Module):
     kernels: Sequence[Layers]  # each maps one patch to its channels
     dense: Layers
     filters: tuple[tuple[int, ...], ...] = eqx.field(static=True)
+    normalise: bool = eqx.field(static=True)
 
     def __call__(self, observation: Float[Array, "height width *channel"]) -> Float[Array, " output"]:
-        image = jnp.atleast_3d(observation)
+        image, activate = jnp.atleast_3d(observation), _normalised_relu if self.normalise else jax.nn.relu
         # Over an ensemble, `lax.conv` would be a grouped convolution. This is one matrix product.
         for kernel, (_, side, stride) in zip(self.kernels, self.filters, strict=True):
-            image = jax.nn.relu(jax.vmap(jax.vmap(kernel))(_patches(image, side, stride)))
-        return self.dense(image)
+            image = activate(jax.vmap(jax.vmap(kernel))(_patches(image, side, stride)))
+        return self.dense(image, activate) * (OUTPUT_SCALE if self.normalise else 1)
+
+
+def _normalised_relu(x: Float[Array, "*position feature"]) -> Float[Array, "*position feature"]:
+    return jax.nn.relu(jax.nn.standardize(x, algorithm="stable"))
 
 
 def _patches(image: Image, side: int, stride: int) -> Image:

@@ -38,11 +38,11 @@ class Layers(eqx.Module):
     biases: Sequence[Float[Array, " output"]]
     is_vector: bool = eqx.field(static=True)
 
-    def __call__(self, observation: Observation) -> Float[Array, " output"]:
+    def __call__(self, observation: Observation, activate: Callable = jax.nn.relu) -> Float[Array, " output"]:
         first = self.weights[0]
         x = (observation.ravel() @ first if self.is_vector else read(first, observation)) + self.biases[0]
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            x = jax.nn.relu(x) @ weight + bias
+            x = activate(x) @ weight + bias
         return x
 
 

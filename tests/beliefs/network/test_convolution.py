@@ -6,17 +6,34 @@ import jaxrl_uncertainty as ju
 from jaxrl_uncertainty.backend.keys import seed_key
 
 
-def test_the_layers_are_convolutions():
-    network = ju.Convolutional([(4, 3, 2), (5, 2, 1)], [6])(ju.VectorSpaces((9, 8, 2), 3), 3, seed_key(0))
+@pytest.mark.parametrize("normalise", [False, True])
+def test_the_layers_are_convolutions(normalise):
+    def activate(x):
+        centred = x - x.mean(-1, keepdims=True)
+        return np.maximum(centred / np.sqrt(x.var(-1, keepdims=True) + 1e-5) if normalise else x, 0)
+
+    make = ju.Convolutional([(4, 3, 2), (5, 2, 1)], [6], normalise)
+    network = make(ju.VectorSpaces((9, 8, 2), 3), 3, seed_key(0))
     image = x = np.random.default_rng(0).normal(size=(1, 9, 8, 2)).astype(np.float32)
     for kernel, (channels, side, stride) in zip(network.kernels, network.filters, strict=True):
         weights = kernel.weights[0].reshape(side, side, -1, channels)
         x = jax.lax.conv_general_dilated(
             x, weights, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
         )
-        x = jax.nn.relu(x + kernel.biases[0])
+        x = activate(x + kernel.biases[0])
     assert x.any()
-    np.testing.assert_allclose(jax.jit(lambda x: network(x))(image[0]), network.dense(x), atol=1e-5)
+    (first, last), biases = network.dense.weights, network.dense.biases
+    expected = (activate(x.ravel() @ first + biases[0]) @ last + biases[1]) * (0.1 if normalise else 1)
+    np.testing.assert_allclose(jax.jit(lambda x: network(x))(image[0]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "strides"), [((10, 10, 4), [1]), ((84, 84, 1), [2, 2, 2, 1]), ((10, 5), []), ((2, 9, 9), [])]
+)
+def test_images_get_convolutions_by_default(shape, strides):
+    env = ju.with_features(ju.make_env("bimodal-chain"), np.ones((3, *shape)))
+    filters = getattr(ju.make_agent("dqn", env).belief.network, "filters", ())
+    assert [stride for _, _, stride in filters] == strides
 
 
 @pytest.mark.slow
