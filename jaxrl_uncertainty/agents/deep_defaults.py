@@ -50,7 +50,7 @@ IMAGE_PACE = Pace(
     update_every=32,
     target_rate=0.05,
     target_steps=5,
-    prior_scale=0.01,
+    prior_scale=0.1,
     epsilon=PowerDecay(30.0, 0.5),
 )
 

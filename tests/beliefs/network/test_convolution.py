@@ -1,3 +1,5 @@
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -44,6 +46,18 @@ def test_an_agent_learns_from_images_and_loads_by_itself(tmp_path):
     ju.TrainedAgent(agent, ju.rollout(agent, env, 0, 2000)[0]).save(tmp_path / "agent.npz")
     loaded = ju.load_agent(tmp_path / "agent.npz")
     np.testing.assert_allclose([loaded.values(x).mean[0] for x in images], [4 / 3, 2 / 3], atol=0.02)
+
+
+def test_a_file_from_before_normalisation_keeps_its_values(tmp_path):
+    image, path = np.arange(9.0).reshape(3, 3), tmp_path / "agent.npz"
+    env = ju.with_features(ju.make_env("bimodal-chain"), [image] * 3)
+    agent = ju.make_agent("dqn", env, network=ju.Convolutional(normalise=False), buffer_size=10)
+    saved = ju.TrainedAgent(agent, jax.jit(agent.init)(seed_key(0)))
+    saved.save(path)
+    arrays = dict(np.load(path))
+    header, count = re.subn(r', "(normalise|num_envs)": \w+', "", arrays["header"].item())
+    np.savez(path, **arrays | {"header": header})
+    assert count == 2 and ju.load_agent(path).values(image).mean == saved.values(image).mean
 
 
 @pytest.mark.parametrize(("shape", "message"), [((5,), "need images"), ((2, 5), "larger than its 2 x 5")])
