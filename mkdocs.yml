@@ -97,6 +97,7 @@ nav:
   - Results:
       - leaderboard.md
       - untuned.md
+      - network-results.md
       - performance.md
       - checks.md
       - Papers reproduced:
