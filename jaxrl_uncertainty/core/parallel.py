@@ -5,7 +5,8 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+import numpy as np
+from jaxtyping import Int, PRNGKeyArray
 
 from ..backend.keys import fold_in
 from .errors import InputError
@@ -21,8 +22,12 @@ def each_env[Function: Callable[..., Any]](num_envs: int, function: Function) ->
     return function if num_envs == 1 else jax.vmap(function)
 
 
+def env_indices(num_envs: int) -> Int[np.ndarray, "*env"]:
+    return np.arange(num_envs, dtype=np.int32).reshape(envs_axis(num_envs))
+
+
 def env_keys(num_envs: int, key: PRNGKeyArray) -> PRNGKeyArray:
-    return key if num_envs == 1 else jax.vmap(fold_in, (None, 0))(key, jnp.arange(num_envs))
+    return key if num_envs == 1 else jax.vmap(fold_in, (None, 0))(key, env_indices(num_envs))
 
 
 def first_env[Tree](num_envs: int, tree: Tree) -> Tree:

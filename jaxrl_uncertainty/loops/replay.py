@@ -11,11 +11,11 @@ from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 from ..backend.batching import materialise
 from ..backend.kernels import as_loop_kernel
 from ..backend.keys import seed_key
-from ..core import ActionValues, Agent, Belief, InputError, Transition
+from ..core import ActionValues, Agent, Belief, InputError, Observation, Transition
 from ..core.checks import check_transition, is_possible, void_if_impossible
 from ..core.draws import check_seeds, run_keys, step_keys
 from ..core.errors import require
-from ..core.parallel import check_envs_axis, each_env
+from ..core.parallel import check_envs_axis, each_env, env_indices
 from ..core.tracing import is_traced
 
 Learner = Agent | Belief
@@ -96,9 +96,10 @@ def _replay(
 
 
 def _step(learner: Learner, learning: Learning, transition: Transition) -> tuple[Learning, Any]:
-    values = each_env(learner.num_envs, lambda x: learner.action_values(learning.state, x))(
-        transition.observation
-    )
+    def look(index: Any, observation: Observation) -> ActionValues | None:
+        return learner.action_values(learner.in_env(learning.state, index), observation)
+
+    values = each_env(learner.num_envs, look)(env_indices(learner.num_envs), transition.observation)
     # The update must wait for these reads, or its tables would be copied.
     arrays, transition = materialise((eqx.filter(values, eqx.is_array), transition))
     return learn(learner, learning, transition), eqx.combine(arrays, values)

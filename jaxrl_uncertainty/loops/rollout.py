@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
 from ..backend.kernels import as_loop_kernel
@@ -16,7 +15,7 @@ from ..core.checks import check_observation, check_transition
 from ..core.draws import StepKeys, run_keys, step_keys
 from ..core.errors import check_count
 from ..core.interfaces import check_env
-from ..core.parallel import check_rounds, each_env, env_keys, envs_axis
+from ..core.parallel import check_rounds, each_env, env_indices, env_keys, envs_axis
 from ..core.spaces import check_spaces
 from ..envs import sample_env
 from .replay import Learning, begin, check_seed, learn
@@ -58,8 +57,9 @@ def step(agent: Agent, env: Environment, run: Run) -> tuple[Run, Transition]:
 
     count = agent.num_envs
     keys = each_env(count, lambda key: step_keys(key, run.time))(env_keys(count, run.key))
-    indices = np.arange(count).reshape(envs_axis(count))
-    env_state, transition = each_env(count, interact)(keys, indices, run.env_state, run.observation)
+    env_state, transition = each_env(count, interact)(
+        keys, env_indices(count), run.env_state, run.observation
+    )
     learning = learn(agent, Learning(run.key, run.time, run.agent_state), transition)
     return Run(*learning, *each_env(count, carry_on)(keys, env_state, transition)), transition
 

@@ -61,7 +61,11 @@ def test_long_targets_sum_the_rewards_of_one_environment():
 def test_each_environment_follows_its_own_member():
     env = ju.tabular_mdp(np.ones((1, 2, 1)), [[0, 1]], discount=0.9, time_limit=10)
     agent = ju.make_agent("boot-dqn", env, learning_rate=0, novelty=0, **SMALL)
-    episodes = np.asarray(ju.rollout(agent, env, 0, 200 * ENVS)[1].action).reshape(20, 10, ENVS)
+    steps = ju.rollout(agent, env, 0, 200 * ENVS)[1]
+    values = ju.replay(agent, steps)[1]
+    followed = np.take_along_axis(values.members, np.asarray(values.leader)[..., None, None], -2)
+    assert (followed[..., 0, :].argmax(-1) == steps.action).all()
+    episodes = np.asarray(steps.action).reshape(20, 10, ENVS)
     assert not np.ptp(episodes, axis=1).any() and np.ptp(episodes[:, 0], axis=1).mean() > 0.5
 
 

@@ -12,7 +12,7 @@ from ...backend.keys import fold_in, integers, subkeys, uniform
 from ...backend.skipping import repeat_while
 from ...backups import Backup, Evidence
 from ...core import ActionValues, AnySpaces, Belief, Discrete, Observation, Schedule, Transition
-from ...core.parallel import check_envs_axis, each_env, env_keys, envs_axis
+from ...core.parallel import check_envs_axis, each_env, env_indices, env_keys
 from ...core.shapes import blank_observation
 from ...numerics.choice import argmax_probs
 from ...numerics.special import safe_log
@@ -114,11 +114,11 @@ class NetworkBelief(Belief):
         blank, zero, no = blank_observation(self.spaces), jnp.int32(0), jnp.array(False)
         first = self._experience(key, prior, Transition(blank, zero, jnp.zeros(()), blank, no, no))
         cells = self.novelty and self.novelty.init(cell_key)
-        leader = jnp.arange(self.num_envs, dtype=jnp.int32).reshape(envs_axis(self.num_envs)) % self.members
+        leader = jnp.asarray(env_indices(self.num_envs) % self.members)
         return NetworkState(learner, prior, buffer.empty(self.buffer_size, first), zero, leader, cells)
 
     def in_env(self, state: NetworkState, index: Int[Array, ""]) -> NetworkState:
-        return state._replace(leader=state.leader.ravel()[index])
+        return state._replace(leader=jnp.ravel(state.leader)[index])
 
     def update(self, key: PRNGKeyArray, state: NetworkState, transition: Transition) -> NetworkState:
         count, envs = self.num_envs, check_envs_axis(self.num_envs, transition)
@@ -145,7 +145,7 @@ class NetworkBelief(Belief):
         )
 
     def predict(self, state: NetworkState, observation: Observation) -> EnsembleValues:
-        return EnsembleValues(self.member_returns(state, observation).mean, state.leader.ravel()[0])
+        return EnsembleValues(self.member_returns(state, observation).mean, jnp.ravel(state.leader)[0])
 
     def exploring_values(self, state: NetworkState, observation: Observation) -> EnsembleValues:
         values = self.predict(state, observation)

@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from ...backend.batching import read, write
 from ...backend.keys import integers
+from ...core.parallel import env_indices
 
 
 class Experience(NamedTuple):
@@ -30,7 +31,7 @@ def empty(capacity: int, like: Experience) -> Experience:
 
 def add(buffer: Experience, count: Int[Array, ""], new: Experience) -> Experience:
     """The buffer after `count` earlier additions and one from each environment, which replace the oldest."""
-    slot = (count + jnp.arange(new.action.size).reshape(new.action.shape)) % len(buffer.action)
+    slot = (count + env_indices(new.action.size)) % len(buffer.action)
     return jax.tree.map(lambda rows, row: write(rows, slot, value=row.astype(rows.dtype)), buffer, new)
 
 
