@@ -61,6 +61,7 @@ def integers(
     return (bits(key, shape) % jnp.asarray(count).astype(jnp.uint32)).astype(jnp.int32)
 
 
+@jax.jit(inline=True)  # a step calls it dozens of times, and tracing each was a tenth of a short command
 def scramble(word: UInt32[Array, "*shape"], index: Int[ArrayLike, "*shape"]) -> UInt32[Array, "*shape"]:
     """Unrelated bits for each index. With either argument fixed, it is one to one in the other."""
     x = word + (jnp.uint32(index) + 1) * jnp.uint32(GOLDEN_RATIO)
