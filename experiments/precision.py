@@ -5,19 +5,13 @@ from pathlib import Path
 import jax
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.core.labels import named_arrays
 
 from .common import Output, run_script
 
 AGENTS = ["bcql", "bql", "catql", "qql", "q", "eql"]
-
-
-class Unpadded(ju.BeliefAgent):
-    """One long run is several times faster alone than padded to a full vector register."""
-
-    small_steps = False
 
 
 def make_task() -> ju.TabularMDP:
@@ -27,40 +21,25 @@ def make_task() -> ju.TabularMDP:
 
 
 def main(
-    out: Path = Path("results/precision"),
-    steps: int = 20_000_000,
-    seeds: int = 1,
-    agent: list[str] | None = None,
+    out: Path = Path("results/precision"), steps: int = 20_000_000, agent: list[str] | None = None
 ) -> None:
-    output, mdp, summaries, rows = Output(out), make_task(), [], []
+    output, tables = Output(out), {}
     for name in agent or AGENTS:
-        runs, made = [], ju.make_agent(name, mdp)
-        learner = Unpadded(made.belief, made.exploration) if isinstance(made, ju.BeliefAgent) else made
-        for double in (False, True):
-            with jax.enable_x64(double):
-                runs.append(ju.sweep(learner, mdp, seeds, steps, diagnostics=["q_mean"], final_state=True))
-            summaries.append(ju.summarize(runs[-1].assign_coords(agent=[f"{name} float{32 << double}"])))
-        single, exact = map(_quantities, runs)
-        for quantity in exact:
-            difference, size = single[quantity] - exact[quantity], np.abs(exact[quantity].mean())
-            rows.append(
-                {
-                    "agent": name,
-                    "quantity": quantity,
-                    "float64": exact[quantity].mean(),
-                    "relative_difference": difference.mean() / size,
-                    "standard_error": pd.Series(difference).sem() / size,
-                }
-            )
-    output.write(summaries, {})
-    output.table("differences", pd.DataFrame(rows))
+        single, double = (_quantities(name, steps, x64) for x64 in (False, True))
+        difference = (single - double) / double.abs()
+        tables[name] = pd.DataFrame({"float64": double, "relative_difference": difference})
+    output.table("differences", pd.concat(tables, names=["agent", "quantity"]).reset_index())
 
 
-def _quantities(results: xr.Dataset) -> dict[str, np.ndarray]:
-    """For each seed: the totals, the learnt value, and the sum of each array in the agent's state."""
-    results = results.isel(step=-1).assign(value=results["q_mean"].isel(step=-1).max("action"))
-    names = ["total_reward", "regret", "episodes", "value", *(x for x in map(str, results) if "final_" in x)]
-    return {x: results[x].values.reshape(results.sizes["seed"], -1).sum(1, np.float64) for x in names}
+def _quantities(name: str, steps: int, x64: bool) -> pd.Series:
+    """The total reward, the learnt value, and the sum of each array in the agent's state."""
+    mdp = make_task()
+    agent = ju.make_agent(name, mdp)
+    with jax.enable_x64(x64):
+        state, transitions = ju.rollout(agent, mdp, 0, steps)
+        arrays = {"total_reward": transitions.reward, "value": agent.action_values(state, 0).mean.max()}
+    arrays |= {label: array for label, _, array in named_arrays(state, "final")}
+    return pd.Series({label: np.asarray(array).sum(dtype=np.float64) for label, array in arrays.items()})
 
 
 if __name__ == "__main__":
