@@ -51,7 +51,7 @@ def main(
     peer: Annotated[str | None, typer.Option(help="The other entrant's command.")] = None,
     game: Annotated[list[str] | None, typer.Option(help="Repeat it for several games.")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="Repeat it for several seeds.")] = None,
-    steps: int = 640_000,
+    steps: int = 512_000,
     num_envs: Annotated[list[int] | None, typer.Option(help="Repeat it for several entrants.")] = None,
     out: Path = Path("results/networks/race"),
 ) -> None:
