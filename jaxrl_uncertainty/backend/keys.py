@@ -28,7 +28,7 @@ def seed_key(seed: Int[ArrayLike, ""]) -> PRNGKeyArray:
 def fold_in(key: PRNGKeyArray, number: Int[ArrayLike, ""]) -> PRNGKeyArray:
     """Like `jax.random.fold_in`. Distinct numbers give distinct keys, and so do distinct keys."""
     high, low = _words(key)
-    high = scramble(high ^ scramble(low, number), 0)
+    high = scramble(high ^ scramble(low, jnp.uint32(number)), 0)  # a Python int would not fit `jit`'s int32
     return _key(high, scramble(high ^ low, 1))
 
 
