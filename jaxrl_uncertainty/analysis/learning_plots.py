@@ -35,6 +35,8 @@ def plot_learning(results: xr.Dataset, state: int = 0, action: int = 0) -> Figur
         raise InputError("plot_learning needs the results of same_stream")
     given = {"state": state, "action": action}
     pair = results.isel({axis: check_count(axis, x, 0, results.sizes[axis] - 1) for axis, x in given.items()})
+    if np.isneginf(pair["true_q"]).all():
+        raise InputError(f"action {action} of state {state} is unavailable or worth -inf; choose another")
     pair = pair.assign(q_variance=pair["q_std"] ** 2)
     metrics = [name for name in ("q_mean", "vpi", "q_variance", "wasserstein") if name in pair]
     has_returns = "return_probs" in pair

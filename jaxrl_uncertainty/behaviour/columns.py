@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -142,4 +143,5 @@ def _runs_in_stretches(cells: pd.Series) -> bool:
 
 
 def _option(role: str, name: Any) -> str:
-    return f"columns={{{role!r}: {name!r}}} (--column {role}={'' if name is None else name})"
+    option = shlex.quote(f"{role}={'' if name is None else name}")
+    return f"columns={{{role!r}: {name!r}}} (--column {option})"

@@ -58,7 +58,7 @@ def simulate(
         agent: An agent's name or recipe, as for `fit`.
         parameters: For each name, a value for each subject.
         trials: In each block.
-        blocks: For each subject. Learning starts afresh in each, so read the log with reset="block".
+        blocks: For each subject. Learning starts afresh in each: read it with columns={"reset": "block"}.
         reward_range: What default priors follow, in place of the environment's own. Give `estimate` the same.
         seed: For the environments and the choices.
         settings: Parameters that all subjects share, and `exploration`, which names the choice rule.

@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -53,6 +54,8 @@ def check_flag(name: str, value: Any) -> bool:
 
 def check_count(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     """`value` as an int in [low, high]. A whole float such as 1e4 is accepted."""
+    if isinstance(value, jax.core.Tracer):
+        raise InputError(f"{name} must be a plain whole number; under jit, close over it or make it static")
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high and float(value).is_integer()):
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"

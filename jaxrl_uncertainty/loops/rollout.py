@@ -96,7 +96,10 @@ def check_fit(label: str, agent: Any, env: Any) -> None:
     """Refuse an agent that was built for an environment of another shape."""
     check_env(env)
     if not isinstance(agent, Agent):
-        raise InputError(f"{label} must be an agent such as make_agent returns, not {type(agent).__name__}")
+        kind = type(agent).__name__
+        raise InputError(
+            f"{label} must be an agent, from make_agent or BeliefAgent(belief, rule), not {kind}"
+        )
     check_spaces(label, agent.spaces, env.spaces, env.name)
 
 

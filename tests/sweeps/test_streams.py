@@ -64,3 +64,8 @@ def test_the_policy_keeps_to_available_actions():
     assert np.isneginf(values[0, 1]) and np.allclose(values.values.ravel()[[0, 2, 3]], [2, 1, 2])
     with pytest.raises(ju.InputError, match="takes action 1 in state 0"):
         ju.same_stream(agents, env, policy=np.full((2, 2), 0.5))
+
+
+def test_the_plot_refuses_an_unavailable_pair(results):
+    with pytest.raises(ju.InputError, match="action 0 of state 8 is unavailable"):
+        ju.plot_learning(results.assign(true_q=results["true_q"].where(results["state"] != 8, -np.inf)), 8)
