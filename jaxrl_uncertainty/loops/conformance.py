@@ -52,7 +52,8 @@ def check_agent(agent: Agent, env: Problem, steps: int = 100, seed: int = 0) -> 
     for name, _, array in named_arrays(state):
         _require(np.isfinite(array).all(), f"its state's {name} became NaN or infinite")
     _check_learning(agent, state, transitions, seed)
-    _check_log_probs(agent, state, first_env(agent.num_envs, transitions.observation[-1]))
+    observation = first_env(agent.num_envs, transitions.observation[-1])
+    _check_log_probs(agent, agent.in_env(state, jnp.int32(0)), observation)
 
 
 def _check_shapes(agent: Agent, env: Problem) -> None:
@@ -80,6 +81,9 @@ class _Begun(Agent):
     @property
     def num_envs(self) -> int:
         return self.agent.num_envs
+
+    def in_env(self, state: Any, index: jax.Array) -> Any:
+        return self.agent.in_env(state, index)
 
     def init(self, key: PRNGKeyArray) -> Any:
         return self.first

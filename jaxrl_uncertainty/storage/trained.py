@@ -63,7 +63,7 @@ class TrainedAgent(NamedTuple):
         if table is not None:
             mean = jnp.asarray(table)[checked]
             return Gaussian(mean, jnp.zeros_like(mean)).among(agent.spaces.available_in(checked))
-        if (values := _call(agent, "action_values", self.state, checked)) is not None:
+        if (values := _call(agent, "action_values", self._first_state(), checked)) is not None:
             return values
         if not hasattr(agent, "belief"):
             raise InputError(f"{type(agent).__name__} has no action_values, and no q_mean in its diagnostics")
@@ -94,7 +94,10 @@ class TrainedAgent(NamedTuple):
             np.savez_compressed(file, allow_pickle=False, header=json.dumps(header), **arrays)
 
     def _ask(self, method: str, observation: Any) -> Any:
-        return _call(belief_of(self.agent), method, self.state, self._check(observation))
+        return _call(belief_of(self.agent), method, self._first_state(), self._check(observation))
+
+    def _first_state(self) -> Any:
+        return self.agent.in_env(self.state, jnp.int32(0))
 
     def _check(self, observation: Any) -> Observation:
         spaces = self.agent.spaces

@@ -72,5 +72,5 @@ def _estimates(agent: Agent, state: Any, observation: Observation) -> Float[Arra
     if table is not None:
         available = agent.spaces.available_in(observation)
         return jnp.where(True if available is None else available, table[observation], -jnp.inf)
-    values = agent.action_values(state, observation)
+    values = agent.action_values(agent.in_env(state, jnp.int32(0)), observation)
     return None if values is None else values.mean

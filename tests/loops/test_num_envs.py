@@ -2,6 +2,7 @@
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
@@ -73,6 +74,35 @@ def test_each_environment_follows_its_own_member():
 def test_an_ensemble_keeps_the_contract():
     env = ju.grid_world("S.G", mask_walls=True)
     ju.check_agent(ju.make_agent("boot-dqn", env, num_cells=16, **SMALL), env, steps=20)
+
+
+class OwnTables(ju.Agent):
+    """Each environment has a table of its own, which prefers action 1."""
+
+    spaces, num_envs = STAIRS.spaces, ENVS
+
+    def init(self, key):
+        return jnp.zeros((ENVS, *self.spaces)).at[..., 1].set(1)
+
+    def in_env(self, state, index):
+        return state[index]
+
+    def action_values(self, state, observation):
+        assert state.ndim == 2
+        return ju.Gaussian(state[observation], jnp.zeros(2))
+
+    def act(self, key, state, observation):
+        return self.action_values(state, observation).mean.argmax()
+
+    def update(self, key, state, transition):
+        return state
+
+
+def test_checks_greedy_episodes_and_queries_see_the_state_of_one_environment():
+    agent = OwnTables()
+    ju.check_agent(agent, STAIRS, steps=3)
+    assert (ju.sweep(agent, STAIRS, 1, ENVS, eval_episodes=1)["greedy_return"] == 3).all()
+    assert ju.TrainedAgent(agent, agent.init(seed_key(0))).action(0) == 1
 
 
 @pytest.mark.slow
