@@ -230,3 +230,9 @@ def test_stray_text_among_numbered_labels_is_pointed_out(read, role, cell):
     with pytest.warns(match=f"line 4: {role} is '{cell}' among numbers"):
         log = read(f"{role},action,reward\n1,a,0\n\uff11,b,1\n{cell},a,1\n")
     assert log.run.tolist() == [0, 0, 1]
+
+
+def test_a_suggested_option_is_one_word_to_a_shell():
+    log = pd.DataFrame({"Subject ID": [1, 2], "action": [0, 1], "reward": [1, 0]})
+    with pytest.raises(ju.InputError, match="--column 'subject=Subject ID'"):
+        ju.fit(log, "delta")
