@@ -233,6 +233,5 @@ def test_stray_text_among_numbered_labels_is_pointed_out(read, role, cell):
 
 
 def test_a_suggested_option_is_one_word_to_a_shell():
-    log = pd.DataFrame({"Subject ID": [1, 2], "action": [0, 1], "reward": [1, 0]})
-    with pytest.raises(ju.InputError, match="--column 'subject=Subject ID'"):
-        ju.fit(log, "delta")
+    with pytest.raises(ju.InputError, match="--column 'subject=Participant ID'"):
+        read_log(BANDIT.assign(**{"Participant ID": HALVES}))

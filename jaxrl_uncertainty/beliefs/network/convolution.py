@@ -66,7 +66,8 @@ class Convolutional(eqx.Module):
 
 def default_convolutional(spaces: AnySpaces) -> Convolutional:
     """The default layers, after as many of stride 2 as bring the image down to the size of a board."""
-    side, halvings = min(getattr(spaces, "observation_shape", ())[:2], default=0), []
+    side = min(getattr(spaces, "observation_shape", ())[:2], default=0)
+    halvings: list[tuple[int, ...]] = []
     while side > BOARD_SIDE:
         side, halvings = (side - 1) // 2, [*halvings, (16, 3, 2)]
     return Convolutional([*halvings, *Convolutional().filters])
@@ -87,7 +88,7 @@ class ConvolutionalLayers(eqx.Module):
 
 
 def _normalised_relu(x: Float[Array, "*position feature"]) -> Float[Array, "*position feature"]:
-    return jax.nn.relu(jax.nn.standardize(x, algorithm="stable"))
+    return jax.nn.relu(jax.nn.standardize(x, algorithm="stable"))  # type: ignore[call-arg]  # its stub lags
 
 
 def _patches(image: Image, side: int, stride: int) -> Image:
