@@ -1,6 +1,7 @@
 """A long run in float32 against the same seed in float64."""
 
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -37,7 +38,8 @@ def _quantities(name: str, steps: int, x64: bool) -> pd.Series:
     agent = ju.make_agent(name, mdp)
     with jax.enable_x64(x64):
         state, transitions = ju.rollout(agent, mdp, 0, steps)
-        arrays = {"total_reward": transitions.reward, "value": agent.action_values(state, 0).mean.max()}
+        value = ju.TrainedAgent(agent, state).values(0).mean.max()
+    arrays: dict[str, Any] = {"total_reward": transitions.reward, "value": value}
     arrays |= {label: array for label, _, array in named_arrays(state, "final")}
     return pd.Series({label: np.asarray(array).sum(dtype=np.float64) for label, array in arrays.items()})
 
