@@ -43,8 +43,8 @@ def measure(command: list[str], game: str, seed: int) -> dict[str, float]:
     try:
         found = json.loads(done.stdout.splitlines()[-1])
         return {name: float(found[name]) for name in ("seconds", "greedy_return")}
-    except IndexError, KeyError, TypeError, ValueError:
-        raise ju.InputError(f"{command[0]} did not end with JSON of seconds and greedy_return") from None
+    except (IndexError, KeyError, TypeError, ValueError) as error:
+        raise ju.InputError(f"{command[0]} did not end with JSON of seconds and greedy_return") from error
 
 
 def main(
