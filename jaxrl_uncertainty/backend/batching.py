@@ -95,6 +95,8 @@ def write[Tree](tables: Tree, *index: Int[ArrayLike, ""], value: Any) -> Tree:
 
 def _place(table: Shaped[Array, "..."], index: tuple[Any, ...]) -> Any:
     """`table.at[index]`, with the indexed axes as one, since XLA clamps each index of each gather."""
+    if 1 in table.shape[: len(index)]:  # to drop such an axis, XLA would copy the table at every step
+        return table.at[materialise(tuple(jnp.asarray(position, int) for position in index))]
     flat = jnp.asarray(index[0], int)
     for size, position in zip(table.shape[1:], index[1:], strict=False):
         flat = jnp.where((position >= 0) & (position < size), flat * size + position, -1)
