@@ -1,5 +1,6 @@
 """Replay many runs side by side, in tiles that keep every core or accelerator busy."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -13,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Int
 
 from ..backend.compiler import CPU_OPTIONS
 from ..backend.devices import share_out, worker_devices
+from ..backend.kernels import CAN_MARK, as_kernel
 from ..backend.keys import seed_key
 from ..backend.programs import BoundedJit
 from ..core import Transition
@@ -20,7 +22,6 @@ from ..core.shapes import device_bytes, state_shapes
 from ..loops.replay import Learner, Learning, begin, learn
 from .tiling import runs_per_tile
 
-FEWEST_RUNS = 2  # with one, XLA copies the tables at every step
 WINDOW_ROWS = 8192  # for each compiled call, over all of a tile's runs
 MOST_PADDING = 4  # times its real rows, beyond which a tile gives its longest runs a narrow one
 
@@ -90,15 +91,17 @@ def replay_runs(
 
     run_bytes = max(device_bytes(state_shapes(learner)), 1)
     size = runs_per_tile(len(runs.first), run_bytes, learner.small_steps, workers)
-    share_out(run, _tiles(runs.length, max(size, FEWEST_RUNS)), workers)
+    # XLA copies the tables of a lone run at every step, unless its loop is one kernel.
+    fewest = 1 if CAN_MARK and learner.small_steps and workers[0].platform == "cpu" else 2
+    share_out(run, _tiles(runs.length, max(size, fewest), fewest), workers)
 
 
-def _tiles(lengths: Int[np.ndarray, " run"], size: int) -> Iterator[tuple[np.ndarray, int]]:
+def _tiles(lengths: Int[np.ndarray, " run"], size: int, fewest: int) -> Iterator[tuple[np.ndarray, int]]:
     """Each tile's runs and size. Runs of similar length share a tile, and the outliers get narrow ones."""
     waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     while len(waiting):
         longest, rows = lengths[waiting[0]], lengths[waiting[:size]].sum()
-        width = FEWEST_RUNS if longest > WINDOW_ROWS and rows * MOST_PADDING < longest * size else size
+        width = fewest if longest > WINDOW_ROWS and rows * MOST_PADDING < longest * size else size
         yield waiting[:width], width
         waiting = waiting[width:]
 
@@ -111,14 +114,29 @@ def _begin(learner: Learner, seeds: Int[ArrayLike, " run"]) -> Learning:
 def _advance(given: tuple, learning: Learning) -> tuple[Learning, Any]:
     """Learn from the first `count` steps of a window of shape [step, run]."""
     learner, observe, window, count = given
+    if len(learning.time) > 1:
+        return _learn_window(learner, observe, window, count, learning, jax.vmap)
+    window, learning = jax.tree.map(lambda x: x[:, 0], window), jax.tree.map(lambda x: x[0], learning)
+    alone = functools.partial(_learn_window, learner, observe, window, count, learning, lambda step: step)
+    learning, seen = as_kernel(alone)
+    return jax.tree.map(lambda x: x[None], learning), jax.tree.map(lambda x: x[:, None], seen)
 
+
+def _learn_window(
+    learner: Learner,
+    observe: Callable | None,
+    window: tuple,
+    count: Int[Array, ""],
+    learning: Learning,
+    each_run: Callable,
+) -> tuple[Learning, Any]:
     def look(step: Int[ArrayLike, ""], learning: Learning) -> Any:
         rows = jax.tree.map(lambda column: column[step], window)
-        return observe and jax.vmap(lambda *row: observe(learner, *row))(learning.state, *rows)
+        return observe and each_run(lambda *row: observe(learner, *row))(learning.state, *rows)
 
     def take(step: Array, carry: tuple) -> tuple:
         transitions = jax.tree.map(lambda column: column[step], window[0])
-        learning = jax.vmap(lambda *row: learn(learner, *row))(carry[0], transitions)
+        learning = each_run(lambda *row: learn(learner, *row))(carry[0], transitions)
         # Look after the last update, and not before the next, or XLA copies the tables to keep them apart.
         seen = look(step + 1, learning)
         return learning, jax.tree.map(lambda rows, x: rows.at[step + 1].set(x, mode="drop"), carry[1], seen)
