@@ -28,14 +28,14 @@ class GymnaxEnv(Environment):
         return self.spec.spaces
 
     def reset(self, key: PRNGKeyArray) -> tuple[Any, Observation]:
-        observation, state = _in_32_bits(self.env.reset, key, self.params)
+        observation, state = _in_32_bits(self.env.reset, _key_for(self.env, key), self.params)
         # A weakly typed leaf would change type in the first step, and compile everything again.
         return jax.tree.map(lambda x: x.astype(x.dtype), state), _vector(self.env, self.params, observation)
 
     def step(self, key: PRNGKeyArray, state: Any, action: Action) -> tuple[Any, Feedback]:
         # After an episode's last step, gymnax's own observation is already the next episode's first.
         _, state, reward, terminated, truncated, info = _in_32_bits(
-            self.env.step, key, state, action, self.params
+            self.env.step, _key_for(self.env, key), state, action, self.params
         )
         observation = _vector(self.env, self.params, info["final_observation"])
         terminated = jnp.asarray(terminated, bool).reshape(())
@@ -92,6 +92,13 @@ def from_gymnax(
     )
     best = None if optimal_return is None else check_number("optimal_return", optimal_return)
     return GymnaxEnv(settings, env, name, spec, best)
+
+
+def _key_for(env: Any, key: PRNGKeyArray) -> PRNGKeyArray:
+    """On a CPU, each draw from a default key is a loop that costs more than a small task's whole step."""
+    if not type(env).__module__.startswith("gymnax."):  # it may call `poisson`, which takes no other key
+        return key
+    return jax.random.wrap_key_data(jax.random.key_data(key), impl="philox4x32")
 
 
 def _in_32_bits(method: Any, key: PRNGKeyArray, *arguments: Any) -> Any:
