@@ -37,11 +37,14 @@ def first_env[Tree](num_envs: int, tree: Tree) -> Tree:
 def check_envs_axis(num_envs: int, transition: Transition, steps: tuple[int, ...] = ()) -> tuple[int, ...]:
     """The axes before each of a transition's fields: `steps`, and then the environments."""
     axes = (*steps, *envs_axis(num_envs))
-    if num_envs > 1 and (found := jnp.asarray(transition.reward).shape) != axes:
-        raise InputError(
-            f"with num_envs={num_envs}, rewards must have a last axis of {num_envs} environments, but their "
-            f"shape is {found}; for one stream of experience, use num_envs=1"
-        )
+    if num_envs == 1:
+        return axes
+    for name in ("reward", "terminated", "truncated"):
+        if (found := jnp.asarray(getattr(transition, name)).shape) != axes:
+            raise InputError(
+                f"with num_envs={num_envs}, {name} must have a last axis of {num_envs} environments, but its "
+                f"shape is {found}; for one stream of experience, use num_envs=1"
+            )
     return axes
 
 

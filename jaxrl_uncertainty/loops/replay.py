@@ -61,7 +61,13 @@ def replay(
     """
     if not isinstance(belief, Learner):
         raise InputError(f"replay needs an agent or a belief, not {type(belief).__name__}")
-    steps = jnp.size(jnp.asarray(transitions.reward)) // belief.num_envs
+    rewards = jnp.asarray(transitions.reward)
+    if belief.num_envs == 1 and rewards.ndim > 1:
+        raise InputError(
+            f"rewards of shape {rewards.shape} are more than one stream of experience; give the agent the "
+            "num_envs that made them, or use jax.vmap for several runs"
+        )
+    steps = rewards.size // belief.num_envs
     checked = check_transition(
         belief.spaces, transitions, check_envs_axis(belief.num_envs, transitions, (steps,))
     )

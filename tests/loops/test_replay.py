@@ -89,3 +89,12 @@ def test_an_environment_may_answer_with_python_numbers(name):
 def test_a_seed_is_one_whole_number(seed):
     with pytest.raises(ju.InputError, match="seed"):
         ju.rollout(ju.make_agent("q", CHAIN), CHAIN, seed, 3)
+
+
+def test_several_environments_must_match_the_agent():
+    one, two = (ju.make_agent("dqn", CHAIN, num_envs=count) for count in (1, 2))
+    pairs = ju.Transition(*(np.stack([field, field], -1) for field in GOOD))
+    with pytest.raises(ju.InputError, match="give the agent the num_envs"):
+        ju.replay(one, pairs)
+    with pytest.raises(ju.InputError, match="terminated must have a last axis of 2"):
+        ju.replay(two, pairs._replace(terminated=False))
