@@ -30,7 +30,14 @@ def test_the_layers_are_convolutions(normalise):
 
 
 @pytest.mark.parametrize(
-    ("shape", "strides"), [((10, 10, 4), [1]), ((84, 84, 1), [2, 2, 2, 1]), ((10, 5), []), ((2, 9, 9), [])]
+    ("shape", "strides"),
+    [
+        ((10, 10, 4), [1]),
+        ((84, 84, 1), [2, 2, 2, 1]),
+        ((10, 5), []),
+        ((2, 9, 5), []),
+        ((4, 84, 84), [2, 2, 2, 1]),
+    ],
 )
 def test_images_get_convolutions_by_default(shape, strides):
     env = ju.with_features(ju.make_env("bimodal-chain"), np.ones((3, *shape)))
@@ -55,9 +62,9 @@ def test_a_file_from_before_normalisation_keeps_its_values(tmp_path):
     saved = ju.TrainedAgent(agent, jax.jit(agent.init)(seed_key(0)))
     saved.save(path)
     arrays = dict(np.load(path))
-    header, count = re.subn(r', "(normalise|num_envs)": \w+', "", arrays["header"].item())
+    header, count = re.subn(r', "(normalise|channels_first|num_envs)": \w+', "", arrays["header"].item())
     np.savez(path, **arrays | {"header": header})
-    assert count == 2 and ju.load_agent(path).values(image).mean == saved.values(image).mean
+    assert count == 3 and ju.load_agent(path).values(image).mean == saved.values(image).mean
 
 
 @pytest.mark.parametrize(("shape", "message"), [((5,), "need images"), ((2, 5), "larger than its 2 x 5")])
@@ -70,3 +77,14 @@ def test_what_is_no_image_is_refused(shape, message):
 def test_bad_filters_are_refused():
     with pytest.raises(ju.InputError, match="channels, side, stride"):
         ju.Convolutional((16, 3, 1))
+
+
+@pytest.mark.parametrize("shape", [(6, 6, 4), (21, 18, 1)])
+def test_channels_may_come_first_or_last(shape):
+    def values(images):
+        env = ju.with_features(ju.make_env("bimodal-chain"), images)
+        agent = ju.make_agent("dqn", env, buffer_size=10)
+        return ju.TrainedAgent(agent, jax.jit(agent.init)(seed_key(0))).values(images[0]).mean
+
+    images = np.random.default_rng(0).random((3, *shape))
+    np.testing.assert_allclose(values(np.moveaxis(images, -1, 1)), values(images), atol=1e-5)
