@@ -137,7 +137,7 @@ def test_subjects_of_any_length_in_any_order_get_what_they_would_alone(simulate)
 
 def test_padding_stays_a_bounded_share_of_the_work():
     lengths = np.array([500_000, 100_000, *range(1, 1000)])
-    tiles = list(replays._tiles(lengths, 32))
+    tiles = list(replays._tiles(lengths, 32, 2))
     assert sorted(np.concatenate([tile for tile, _ in tiles])) == list(range(len(lengths)))
     assert sum(width * lengths[tile].max() for tile, width in tiles) < 2 * lengths.sum()
 

@@ -32,34 +32,36 @@ class Convolutional(eqx.Module):
         hidden: The dense layers' widths.
         normalise: Whether each hidden layer is standardised before its ReLU (Ba et al. 2016), a convolution's
             over the channels at each position. That keeps quickly moving targets stable.
-        channels_first: Whether observations are [channel, height, width] instead.
+        channels_first: Whether observations are [channel, height, width] instead. By default the shape
+            decides, as for `network="conv"`.
     """
 
     filters: tuple[tuple[int, ...], ...] = eqx.field(static=True)
     hidden: tuple[int, ...] = eqx.field(static=True)
     normalise: bool = eqx.field(static=True, default=False)  # for a file that was saved without it
-    channels_first: bool = eqx.field(static=True, default=False)
+    channels_first: bool | None = eqx.field(static=True, default=False)
 
     def __init__(
         self,
         filters: Sequence[Sequence[int]] = ((16, 3, 1),),
         hidden: Sequence[int] = (128,),
         normalise: bool = True,
-        channels_first: bool = False,
+        channels_first: bool | None = None,
     ) -> None:
         if not all(isinstance(layer, Sequence) and len(layer) == 3 for layer in filters):
             raise InputError(f"filters must hold (channels, side, stride) for each layer, not {filters!r}")
         self.filters = tuple(tuple(check_count("each number in filters", n) for n in x) for x in filters)
         self.hidden = tuple(check_count("each width in hidden", width) for width in hidden)
         self.normalise = check_flag("normalise", normalise)
-        self.channels_first = check_flag("channels_first", channels_first)
+        self.channels_first = None if channels_first is None else check_flag("channels_first", channels_first)
 
     def __call__(self, spaces: AnySpaces, outputs: int, key: PRNGKeyArray) -> "ConvolutionalLayers":
         if not isinstance(spaces, VectorSpaces) or len(spaces.observation_shape) not in (2, 3):
             raise InputError("convolutions need images, of shape [height, width] or [height, width, channel]")
-        height, width, depth = jax.eval_shape(
-            lambda: _channels_last(blank_observation(spaces), self.channels_first)
-        ).shape
+        shape = spaces.observation_shape
+        channels_first = has_channels_first(shape) if self.channels_first is None else self.channels_first
+        image = jax.eval_shape(lambda: _channels_last(blank_observation(spaces), channels_first))
+        height, width, depth = image.shape
         kernels = []
         for index, (channels, side, stride) in enumerate(self.filters):
             if side > min(height, width):
@@ -69,18 +71,17 @@ class Convolutional(eqx.Module):
             height, width, depth = (height - side) // stride + 1, (width - side) // stride + 1, channels
         features = VectorSpaces((height, width, depth), spaces.num_actions)
         dense = Perceptron(self.hidden)(features, outputs, fold_in(key, 0))
-        return ConvolutionalLayers(kernels, dense, self.filters, self.normalise, self.channels_first)
+        return ConvolutionalLayers(kernels, dense, self.filters, self.normalise, channels_first)
 
 
 def default_convolutional(spaces: AnySpaces) -> Convolutional:
     """The default layers, after as many of stride 2 as bring the image down to the size of a board."""
     shape = getattr(spaces, "observation_shape", ())
-    channels_first = has_channels_first(shape)
-    side = min(shape[1:] if channels_first else shape[:2], default=0)
+    side = min(shape[1:] if has_channels_first(shape) else shape[:2], default=0)
     halvings: list[tuple[int, ...]] = []
     while side > BOARD_SIDE:
         side, halvings = (side - 1) // 2, [*halvings, (16, 3, 2)]
-    return Convolutional([*halvings, *Convolutional().filters], channels_first=channels_first)
+    return Convolutional([*halvings, *Convolutional().filters])
 
 
 def has_channels_first(shape: tuple[int, ...]) -> bool:

@@ -96,9 +96,9 @@ def from_gymnax(
 
 def _key_for(env: Any, key: PRNGKeyArray) -> PRNGKeyArray:
     """On a CPU, each draw from a default key is a loop that costs more than a small task's whole step."""
-    if not type(env).__module__.startswith("gymnax."):  # it may call `poisson`, which takes no other key
-        return key
-    return jax.random.wrap_key_data(jax.random.key_data(key), impl="philox4x32")
+    # A user's task, bare or wrapped, may call `poisson`, which takes only default keys.
+    is_stock, words = type(env).__module__.startswith("gymnax.environments."), jax.random.key_data(key)
+    return jax.random.wrap_key_data(words, impl="philox4x32") if is_stock and words.shape == (2,) else key
 
 
 def _in_32_bits(method: Any, key: PRNGKeyArray, *arguments: Any) -> Any:
