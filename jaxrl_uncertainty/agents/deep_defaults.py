@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from ..beliefs.network.convolution import has_channels_first
+from ..beliefs.network.convolution import shorter_side
 from ..core import LinearDecay, PowerDecay, Schedule, Spec, VectorSpaces
 from ..core.spec import NOISE_MARGIN
 from ..core.tracing import largest, smallest
@@ -60,8 +60,7 @@ def default_pace(spec: Spec) -> Pace:
     if not isinstance(spec.spaces, VectorSpaces):
         return TABULAR_PACE
     shape = spec.spaces.observation_shape
-    sides = shape[1:] if has_channels_first(shape) else shape[:2]
-    pace = IMAGE_PACE if len(shape) == 3 and min(sides) >= MIN_IMAGE_SIDE else VECTOR_PACE
+    pace = IMAGE_PACE if len(shape) == 3 and shorter_side(shape) >= MIN_IMAGE_SIDE else VECTOR_PACE
     # Longer targets learn long horizons sooner, but count exploring actions on the way as the policy's.
     horizon = min(1 / max(1 - spec.discount, 0.01), spec.horizon or math.inf)
     return pace._replace(target_steps=max(1, round(pace.target_steps * horizon / 100)))

@@ -76,12 +76,16 @@ class Convolutional(eqx.Module):
 
 def default_convolutional(spaces: AnySpaces) -> Convolutional:
     """The default layers, after as many of stride 2 as bring the image down to the size of a board."""
-    shape = getattr(spaces, "observation_shape", ())
-    side = min(shape[1:] if has_channels_first(shape) else shape[:2], default=0)
+    side = shorter_side(getattr(spaces, "observation_shape", ()))
     halvings: list[tuple[int, ...]] = []
     while side > BOARD_SIDE:
         side, halvings = (side - 1) // 2, [*halvings, (16, 3, 2)]
     return Convolutional([*halvings, *Convolutional().filters])
+
+
+def shorter_side(shape: tuple[int, ...]) -> int:
+    """The lesser of an image's height and width."""
+    return min(shape[1:] if has_channels_first(shape) else shape[:2], default=0)
 
 
 def has_channels_first(shape: tuple[int, ...]) -> bool:
