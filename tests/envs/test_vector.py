@@ -73,6 +73,20 @@ def test_gymnax_keeps_termination_apart_from_the_time_limit():
     assert results["regret"].isnull().all() and results["optimal_episode_share"].isnull().all()
 
 
+@pytest.mark.gymnax
+def test_a_gymnax_task_of_your_own_can_draw_from_poisson():
+    from gymnax.environments.classic_control import CartPole
+
+    class Arrivals(CartPole):
+        def step_env(self, key, state, action, params):
+            observation, state, _, *rest = super().step_env(key, state, action, params)
+            return observation, state, jax.random.poisson(key, 4.0).astype(float), *rest
+
+    env = ju.from_gymnax(Arrivals())
+    _, steps = ju.rollout(Fixed(env.spaces, np.zeros(4)), env, 0, 400)
+    assert steps.reward.mean() == pytest.approx(4, abs=4 * np.sqrt(4 / 400))
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
