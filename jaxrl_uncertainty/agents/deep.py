@@ -58,34 +58,48 @@ def network_agent(
 
     A setting left as None follows the kind of observation, as docs/networks.md lists.
 
+    Observations of shape [height, width, channel], at least 3 x 3, count as images. Channels are taken to
+    come first in a shape such as [7, 10, 10], where a shorter axis precedes a square, or [3, 210, 160], where
+    at most 4 precede two sides over 16. For any other shape, move the channels last, or use a
+    `Convolutional` with `channels_first=True`.
+
     Args:
         env: The environment to build it for.
         head: What a network predicts of a return: "scalar", "categorical" or "quantile".
         num_atoms: Of a categorical head.
         num_quantiles: Of a quantile head.
         support: The range of returns. It clips a categorical head, and only sets the others' units.
+            By default it comes from the declared rewards. On indices, or with priors or novelty, those units
+            narrow to one step's spread of rewards times the root of the horizon, since a loose range would
+            blur the values.
         num_members: Networks in the ensemble.
         bootstrap: Whether each member weighs the transitions at random.
-        prior_scale: Of each member's fixed random prior (Osband et al. 2018), in half-widths of the support.
+        prior_scale: The standard deviation of each member's fixed random prior (Osband et al. 2018), in
+            half-widths of the support.
         backup: How the successor's actions combine.
         exploration: The rule that it acts by.
-        network: The hidden layers' widths, "conv" for images, or a function of (spaces, outputs, key)
-            that makes a module, such as a `Convolutional`.
+        network: The hidden widths of a ReLU network, "conv" for images, or a function of
+            (spaces, outputs, key) that makes a module, such as a `Convolutional`.
         optimizer: A name in optax, a function of the learning rate, or an optax optimiser.
-        learning_rate: A number or a schedule.
+        learning_rate: A number, or a schedule in steps.
         decay_steps: Over which a number falls to a tenth. None keeps it constant, and "auto" follows
             the kind of observation.
-        batch_size: Transitions in an update.
+        batch_size: Transitions in an update. Members share each batch.
         buffer_size: Transitions remembered.
         update_every: Steps between updates.
         warmup: Steps before the first update.
         target_rate: How far the target networks move to the trained ones at each update.
-        target_steps: Rewards in a target before it bootstraps.
+        target_steps: Rewards summed in a target before it bootstraps. Exploring actions bias such sums.
+            The default is proportionally smaller at horizons below 100.
         discount: By default the environment's.
         prior_correlation: The share of a prior's variance that is common to all states and actions.
+            It passes uncertainty back along a path in fewer updates.
         novelty: The charge for each step of a detour from what is untried, in half-widths of the support.
         num_cells: The most clusters of observations in which `novelty` counts what has been tried.
         num_envs: Copies of the environment that a run steps at once. Every count of steps is their sum.
+            So are rewards, regret and episodes, while `reward_to_go` is their mean. Each copy has its own
+            episodes, multi-step returns, member to follow under Thompson sampling, and clock in a changing
+            world.
 
     Returns:
         The agent.

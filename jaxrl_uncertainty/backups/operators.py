@@ -127,6 +127,7 @@ class FollowVPI(Backup):
 
     Under the maximum, each member takes its own luckiest action, which turns spread into a high mean that
     VPI sees no reason to test. A share `fade` of the spread is dropped, so that nearer unknowns come first.
+    The values are those of the exploring policy.
     """
 
     weight: Float[ArrayLike, ""]

@@ -74,7 +74,19 @@ class EnsembleValues(ActionValues):
 
 
 class NetworkBelief(Belief):
-    """docs/networks.md describes the fields. `make_agent` checks them and has defaults."""
+    """The network agents' belief. `network_agent` describes the fields, checks them and has defaults.
+
+    With `novelty`, it also keeps a model that counts:
+
+    1. Observations fall into cells of radius 0.02, after a random projection to at most 16 coordinates,
+       each scaled by its range.
+    2. An untried action has an appeal of 1. A tried one keeps some if outcomes are random, or its reward is
+       high and seldom seen. Value iteration passes appeal back, by 0.97 a step.
+    3. While some appeal is above 0.05, the exploration rule sees each value less a charge for its detour.
+
+    The search ends when nothing appeals, when the `num_cells` run out, or when outcomes have changed that
+    often. Once the cells have run out, the rule sees a quarter of the members' spread.
+    """
 
     head: Head
     backup: Backup

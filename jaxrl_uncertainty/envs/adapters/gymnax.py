@@ -54,7 +54,10 @@ def from_gymnax(
     """A gymnax environment with discrete actions, or the one with that name.
 
     `params` replace fields of its default parameters. `reward_range` bounds one step's reward: network
-    agents scale their values by it, and a categorical head needs either that or a support.
+    agents scale their values by it, and a categorical head needs either that or a support. Without it,
+    the other heads take returns to be of the order of 10. CartPole, Acrobot and MountainCar need none.
+
+    A time limit does not stop bootstrapping.
 
     Args:
         env: The environment, or its name.
