@@ -55,16 +55,20 @@ def dyna_bcql(
         untried_std: Of an untried action, as a multiple of that of an unknown outcome.
         surprise_count: Pseudo-observations, for each pair, of an outcome that it has not yet shown.
         pooled_count: Pseudo-observations, for each pair, of the variance that other pairs have shown.
-        shrinkage: How far noisy mean rewards are drawn towards their prior. 0 leaves them as observed.
+        shrinkage: How far noisy mean rewards are drawn towards their prior, as a weight on the rewards'
+            variance in the formulas' w. 0 leaves them as observed.
         neglect: How fast uncertainty grows about an action that is passed over. 0 stops it.
-        propagation: The share of a successor's uncertainty that passes back, from 0 to 1.
-        revisit_weight: How much a pair's error counts again for each return to its state.
+        propagation: The share of a successor's uncertainty that passes back, from 0 to 1. It multiplies ū.
+        revisit_weight: How much a pair's error counts again for each return to its state. It multiplies d.
         optimistic: False suits a log: values rest only on actions that were taken, and there is no neglect.
         num_atoms: For the shape of the return. Choices by mean and standard deviation do not depend on it.
         num_outcomes: The outcomes that it keeps for each pair. A further one merges the two most alike.
-        discount: The agent's own, in place of the environment's.
+            Memory is roughly this plus `num_atoms`, times the number of pairs.
+        discount: The agent's own, in place of the environment's. It must be below 1 unless the environment
+            declares a horizon.
         exploration: A rule, or its name. By default UCB, as wide as `optimism`.
-        forgetting: The share of its evidence that it loses at each step, for a world that changes.
+        forgetting: The share of its evidence that it loses at each step, for a world that changes. Every
+            count and scatter loses it. As a pair's count falls from 1 to 0, the pair becomes untried again.
 
     Returns:
         The agent.

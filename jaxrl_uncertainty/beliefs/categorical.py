@@ -19,7 +19,10 @@ class CategoricalState(NamedTuple):
 
 
 class CategoricalBelief(ReturnBelief):
-    """CatQL, on atoms spaced evenly over `support`. `prior` holds the initial probabilities."""
+    """CatQL, on atoms spaced evenly over `support`. `prior` holds the initial probabilities.
+
+    The tests follow it step by step with rlax.
+    """
 
     support: Float[ArrayLike, " 2"]
 

@@ -21,7 +21,10 @@ class QuantileState(NamedTuple):
 
 
 class QuantileBelief(ReturnBelief):
-    """QQL. `prior` holds the initial quantiles, and the learning rate is in the units of the rewards."""
+    """QQL. `prior` holds the initial quantiles, and the learning rate is in the units of the rewards.
+
+    The tests follow it step by step with rlax.
+    """
 
     def init(self, key: PRNGKeyArray) -> QuantileState:
         return QuantileState(*self._tables(jnp.mean(self.prior, -1)))

@@ -28,7 +28,13 @@ SAME_MODE = 6.0  # rewards within this many standard deviations of noise may sha
 
 
 class DynaBelief(Belief):
-    """Every step rebuilds some states' beliefs from remembered outcomes and successors' beliefs."""
+    """Every step rebuilds some states' beliefs from remembered outcomes and successors' beliefs.
+
+    A table of up to 64 states is rebuilt whole. A larger one has 64 states rebuilt, or 16 if it has over
+    4,096, by prioritised sweeping: the two of the last transition, those whose successors' Q or std(Q)
+    changed most, and a quarter in rotation. Each state lists its 8 most recent predecessors. What the states
+    have in common, such as b and v in docs/dyna-bcql.md, is summed over 64 of them a step.
+    """
 
     prior: DynaPrior
     discount: Float[ArrayLike, ""]
