@@ -76,6 +76,10 @@ def fit(
 ) -> Fit:
     """Replay a log through an agent's belief, each subject and block on its own.
 
+    With `next_state` but no `terminated`, a row terminates if its next state is blank, or is one in which the
+    log never acts, unless the row is truncated or is a subject's last and the only one to reach that state.
+    A warning lists those states.
+
     Args:
         log: A DataFrame or a file, with a row for each trial. A log with no state is a bandit.
         agent: An agent's name, or a recipe that makes an agent or a belief from an environment. By
@@ -90,7 +94,8 @@ def fit(
             over -R to R, where R is the power of two that holds the rewards so far in the block, or 1 at
             first. When R grows, the block's earlier trials are learnt again under the wider prior.
         hindsight: Take `values` from a second pass, with the prior centred on what the whole log implies.
-            Without it, or with a prior or a rate that you chose, they are where the first pass ends.
+            Without it, for delta, kalman or your own agent, or with a support, a prior or a rate that you
+            chose, they are where the first pass ends.
         seed: For beliefs that draw random numbers.
         progress: Show a progress bar.
         parameters: Those of the agent and of the choice rule, which `exploration` names.
