@@ -20,6 +20,7 @@ MAX_CACHE_BYTES = 2**30
 def setup() -> None:
     """Keep compiled programs in the user's cache folder, so that later processes start sooner.
 
+    The folder is `jaxrl-uncertainty`, under `$XDG_CACHE_HOME` or `~/.cache`.
     It removes damaged programs from that folder, and the least recently used beyond 1 GiB.
     A folder already chosen with JAX_COMPILATION_CACHE_DIR is kept, and nothing is removed from it.
 

@@ -30,7 +30,10 @@ on_one_cpu = Primitive("on_one_cpu")  # a constant that is known only when compi
 
 
 def as_kernel[Result](function: Callable[[], Result]) -> Result:
-    """`function()`, as one kernel on a CPU. Under `vmap` it is compiled as usual."""
+    """`function()`, as one kernel on a CPU. Under `vmap` it is compiled as usual.
+
+    It needs JAX 0.12.2. A sort or a callback stays apart, and is slower.
+    """
     return _bind(kernel, function)
 
 
