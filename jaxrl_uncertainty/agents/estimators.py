@@ -169,7 +169,7 @@ def eql(
     exploration: str | ExplorationRule = "thompson",
     backup: str | Backup | None = None,
 ) -> Agent:
-    """Entropy-regularized Q-learning: a softmax backup, as soft as the estimates are uncertain.
+    """Entropy-regularised Q-learning: a softmax backup, as soft as the estimates are uncertain.
 
     It is the agent of Fox (2019). The backup's inverse temperature is multiplier * 2 |mean| / variance, of
     the gap between two actions' values.

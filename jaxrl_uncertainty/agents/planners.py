@@ -124,6 +124,11 @@ def psrl(
 
     It is the agent of Strens (2000) and Osband et al. (2013).
 
+    Up to 32 states it plans by policy iteration, which is exact. Above that it uses modified policy iteration
+    from the last plan, to 0.1% of the range of values or for two horizons of sweeps. A declared horizon is
+    planned by backward induction. A model of over 2e8 entries is refused. With over 2,300 pairs, the plan
+    that follows a doubled count may wait sqrt(pairs / 1,024) steps, so that several share it.
+
     Args:
         env: The environment to build it for.
         transition_count: The Dirichlet prior's total for each pair, spread evenly over the successors.
@@ -136,7 +141,8 @@ def psrl(
             or a pair's count doubles. An episode with a declared horizon keeps one plan.
         discount: The agent's own, in place of the environment's.
         num_successors: The successors that it keeps for each pair. By default all, or 8 above 32 states.
-            A further one counts as the kept one that is nearest in value.
+            A further one counts as the kept one that is nearest in value, and its reward makes up the
+            difference.
 
     Returns:
         The agent.

@@ -31,7 +31,8 @@ class IncrementSolver(DirichletSolver):
     """Solves Theorem 1 for the increment, at fixed cost and with the same accuracy at any evidence.
 
     The tests hold it within 1e-4 * max(1, |increment|), plus rounding, of a 30-digit solution, for 2 to 101
-    atoms, totals up to 100,000 and any discount. At a given discount its cost is linear in the atoms.
+    atoms, totals up to 100,000 and any discount. At a given discount its cost is linear in the atoms:
+    for each, a BCQL update takes about 300 arithmetic operations, 17 divisions and three scalar gathers.
     """
 
     def increment(self, concentration: Float[Array, " atom"], target: Target) -> Float[Array, " atom"]:
