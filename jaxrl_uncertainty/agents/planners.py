@@ -182,6 +182,7 @@ def ucbvi(
 
     It follows Azar et al. (2017). A pair tried n times has the bonus variance_scale * sqrt(variance of its
     target / n) + count_scale * range of values / n. An untried pair has the highest possible value.
+    It plans as `psrl` does.
 
     Args:
         env: The environment to build it for.
