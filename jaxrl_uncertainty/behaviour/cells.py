@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from ..analysis.tables import as_text
 from ..core import InputError
 from .sheets import Sheet
 
@@ -109,23 +110,26 @@ def typed(sheet: Sheet, decimal: str | None, rewards: list[Any]) -> pd.DataFrame
     """A file's cells as numbers, in the columns that hold nothing else. A label such as 007 stays text."""
     if sheet.path is None:
         return sheet.cells.copy(deep=False)
-    columns = []
-    for name, cells in sheet.cells.items():
-        codes, distinct = pd.factorize(cells.astype(str).fillna(""))
-        texts = pd.Series(distinct).str.strip()
-        blank = texts.str.lower().isin(NOT_AVAILABLE)
-        own = dataclasses.replace(sheet, cells=texts.mask(blank, "0").to_frame("cell"))
-        try:
-            numbers = pd.Series(_parse_numbers(own, "cell", decimal))
-        except InputError:  # the decimal mark is ambiguous
-            numbers = pd.Series(np.nan, texts.index)
-        is_label = numbers.isna() | texts.str.match(r"0\d") | (numbers.abs() > LARGEST_REWARD) | blank.all()
-        if name in rewards or not is_label.any():
-            texts = (
-                numbers.mask(blank) if blank.any() or (numbers % 1).any(skipna=False) else numbers.astype(int)
-            )
-        columns.append(texts.take(codes).reset_index(drop=True).rename(name))
+    columns = [
+        _typed_text(sheet, cells, decimal, name in rewards) if cells.dtype.kind == "O" else cells
+        for name, cells in sheet.cells.reset_index(drop=True).items()
+    ]
     return pd.concat(columns, axis=1)
+
+
+def _typed_text(sheet: Sheet, cells: pd.Series, decimal: str | None, is_reward: bool) -> pd.Series:
+    codes, distinct = pd.factorize(as_text(cells).fillna(""))
+    texts = pd.Series(distinct).str.strip()
+    blank = texts.str.lower().isin(NOT_AVAILABLE)
+    own = dataclasses.replace(sheet, cells=texts.mask(blank, "0").to_frame("cell"))
+    try:
+        numbers = pd.Series(_parse_numbers(own, "cell", decimal))
+    except InputError:  # the decimal mark is ambiguous
+        numbers = pd.Series(np.nan, texts.index)
+    is_label = numbers.isna() | texts.str.match(r"0\d") | (numbers.abs() > LARGEST_REWARD) | blank.all()
+    if is_reward or not is_label.any():
+        texts = numbers.mask(blank) if blank.any() or (numbers % 1).any(skipna=False) else numbers.astype(int)
+    return texts.take(codes).reset_index(drop=True).rename(cells.name)
 
 
 def spelling(label: object) -> str:

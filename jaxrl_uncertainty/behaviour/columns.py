@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..analysis.tables import as_text
 from ..core import InputError
 from ..core.errors import check_name
 from .sheets import Sheet, letters
@@ -131,14 +132,14 @@ def _is_period(name: Any) -> bool:
 
 def _divides(cells: pd.Series, subject: Any) -> bool:
     """Whether the column splits a subject's rows into groups. A constant does not, nor a row's number."""
-    cells = cells.astype(str).reset_index(drop=True)
+    cells = as_text(cells).reset_index(drop=True)
     groups = cells.groupby(subject if subject is not None else [0] * len(cells))
     return bool((groups.nunique().between(2, groups.size() - 1)).any())
 
 
 def _runs_in_stretches(cells: pd.Series) -> bool:
     """Whether each label fills one stretch of rows, as subjects' names do."""
-    codes = pd.factorize(cells.astype(str))[0]
+    codes = pd.factorize(as_text(cells))[0]
     return 0 < codes.max() == (codes[1:] != codes[:-1]).sum() < len(codes) / 2
 
 

@@ -12,14 +12,16 @@ from typing import Any, NoReturn
 import charset_normalizer
 import numpy as np
 import pandas as pd
+import pyarrow.feather
 from pandas.io.common import get_handle
 
 from ..core import InputError
 
 _read_json = functools.partial(pd.read_json, dtype=False, precise_float=True)
 READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
-    ".parquet": pd.read_parquet,
-    ".feather": pd.read_feather,
+    # Whole numbers beside a blank would otherwise become floats, and long ones lose their last digits.
+    ".parquet": functools.partial(pd.read_parquet, to_pandas_kwargs={"integer_object_nulls": True}),
+    ".feather": lambda path: pyarrow.feather.read_table(path).to_pandas(integer_object_nulls=True),
     ".dta": pd.read_stata,
     ".json": _read_json,
     ".jsonl": functools.partial(_read_json, lines=True),

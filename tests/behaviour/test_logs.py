@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
 import pytest
 
 import jaxrl_uncertainty as ju
+from jaxrl_uncertainty.analysis.tables import write_csv
 from jaxrl_uncertainty.behaviour import sheets
 from jaxrl_uncertainty.behaviour.logs import read_log
 
@@ -235,3 +239,28 @@ def test_stray_text_among_numbered_labels_is_pointed_out(read, role, cell):
 def test_a_suggested_option_is_one_word_to_a_shell():
     with pytest.raises(ju.InputError, match="--column 'subject=Participant ID'"):
         read_log(BANDIT.assign(**{"Participant ID": HALVES}))
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [("log.parquet", pyarrow.parquet.write_table), ("log.feather", pyarrow.feather.write_feather)],
+)
+def test_other_columns_reach_the_trials_file_whole(tmp_path, name, write):
+    gaze, clock = np.linspace(0, 1, 2000).tolist(), 1700000000123456789
+    columns = {
+        "action": [1, None, 2],
+        "reward": [1, None, 0],
+        "digest": [b"\xff", None, b"\xfe"],
+        "gaze": [gaze, None, []],
+        "clock": [clock, None, clock + 1],
+        "evidence": [-np.inf, None, 0.5],
+    }
+    write(pa.table(columns), tmp_path / name)
+    write_csv(ju.fit(tmp_path / name, "delta").trials, tmp_path / "trials.csv")
+    trials = pd.read_csv(tmp_path / "trials.csv", dtype={"clock": str})
+    assert trials["missed"].tolist() == [False, True, False]
+    assert trials.loc[1, ["digest", "gaze", "clock", "evidence"]].isna().all()
+    assert trials["digest"][::2].tolist() == [r"b'\xff'", r"b'\xfe'"]
+    assert list(map(float, trials["gaze"][0].strip("[]").split())) == gaze
+    assert trials["clock"][::2].tolist() == [str(clock), str(clock + 1)]
+    assert trials["evidence"][::2].tolist() == [-np.inf, 0.5]
